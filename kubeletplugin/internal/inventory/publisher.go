@@ -130,7 +130,7 @@ func (p *Publisher) compose(ctx context.Context, now time.Time, config nodeconfi
 	cluster, prepared := *p.scanner.cluster, p.Preparer.Prepared()
 	p.tables.update(config.Models, p.Models.Table())
 	cards, unknown := rate(p.scanner.hardware.GPUs, &p.tables, prepared)
-	p.rivals = p.rivals.after(now, config.Node, cards, config.Providers)
+	p.rivals = p.rivals.after(now, config, cards)
 	found := problems{unknownModels: unknown, rivals: p.rivals.resources(), unprovided: unprovided(cards, config.Providers)}
 	var ours []deviceclasses.Card
 	for i, card := range cards {
@@ -141,7 +141,7 @@ func (p *Publisher) compose(ctx context.Context, now time.Time, config nodeconfi
 		var invalid []error
 		cards[i], invalid = p.withPartitions(card, config.Providers)
 		found.templates = append(found.templates, invalid...)
-		if _, taken := p.rivals[card.Vendor]; taken {
+		if p.rivals.hold(card) {
 			cards[i].Withheld = everyWay(cards[i])
 		} else {
 			ours = append(ours, cards[i])
@@ -152,7 +152,7 @@ func (p *Publisher) compose(ctx context.Context, now time.Time, config nodeconfi
 	if modeErr == nil && config.Settings.IsolationPolicy == tfv1.IsolationPolicyStatic {
 		modeErr = lacking(config.Settings.IsolationMode, ours, p.scanner.noMPS)
 	}
-	if len(ours) == 0 && len(p.rivals) > 0 {
+	if len(ours) == 0 && p.rivals.present() {
 		modes, modeErr = nil, nil
 	}
 	found.mode = modeErr

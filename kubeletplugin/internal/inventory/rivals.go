@@ -10,6 +10,7 @@ import (
 	tfv1 "tensor-fusion.ai/dra/api/v1"
 	"tensor-fusion.ai/dra/deviceclasses"
 	"tensor-fusion.ai/dra/driver"
+	"tensor-fusion.ai/dra/kubeletplugin/internal/nodeconfig"
 )
 
 // reregisterTime is how long a device plugin gets to come back. A kubelet that
@@ -37,7 +38,7 @@ func (r rival) after(now time.Time, node *corev1.Node, vendor string, providers 
 type rivals map[string]rival
 
 // after returns the rivals of the cards' vendors. A node without cards may be about to get NVIDIA's.
-func (r rivals) after(now time.Time, node *corev1.Node, cards []deviceclasses.Card, providers []tfv1.ProviderConfig) rivals {
+func (r rivals) after(now time.Time, config nodeconfig.Config, cards []deviceclasses.Card) rivals {
 	vendors, next := sets.New[string](), rivals{}
 	for _, card := range cards {
 		vendors.Insert(card.Vendor)
@@ -46,12 +47,17 @@ func (r rivals) after(now time.Time, node *corev1.Node, cards []deviceclasses.Ca
 		vendors.Insert(driver.NVIDIA)
 	}
 	for vendor := range vendors {
-		if found := r[vendor].after(now, node, vendor, providers); found.resource != "" {
+		if found := r[vendor].after(now, config.Node, vendor, config.Providers); found.resource != "" {
 			next[vendor] = found
 		}
 	}
 	return next
 }
+
+// hold reports whether a card is a rival's.
+func (r rivals) hold(card deviceclasses.Card) bool { return r[card.Vendor].resource != "" }
+
+func (r rivals) present() bool { return len(r) > 0 }
 
 func (r rivals) resources() sets.Set[corev1.ResourceName] {
 	names := sets.New[corev1.ResourceName]()
