@@ -56,7 +56,7 @@ func (d Demand) SteeredClaimSpec(cluster Cluster, published, preferred []Listing
 		if choices = d.templateChoices(slices.Concat(preferred, published)); len(choices) == 0 {
 			return resourceapi.ResourceClaimSpec{}, ErrNoTemplateSeen
 		}
-	} else if d.RequestMilliPercent > 0 {
+	} else if d.Proportional() {
 		if choices = d.percentChoices(published); len(choices) == 0 {
 			return resourceapi.ResourceClaimSpec{}, ErrNoCardSeen
 		}
@@ -104,21 +104,23 @@ type choice struct {
 // percentChoices books the percentage of each model that the demand could get.
 // A request has room for eight choices, which go to the commonest cards.
 func (d Demand) percentChoices(published []Listing) []choice {
-	bySize := map[int64]choice{}
+	bySize := map[Amounts]choice{}
 	for _, device := range published {
 		if !d.Accepts(device) {
 			continue
 		}
-		c := bySize[device.Size.MilliTFLOPS]
-		c.requests = Amounts{MilliTFLOPS: percentOf(device.Size.MilliTFLOPS, d.RequestMilliPercent), VRAMBytes: d.Requests.VRAMBytes}
+		requests := d.requestsOf(device.Size)
+		c := bySize[requests]
+		c.requests = requests
 		c.devices++
 		if i, found := slices.BinarySearch(c.models, device.Model); !found {
 			c.models = slices.Insert(c.models, i, device.Model)
 		}
-		bySize[device.Size.MilliTFLOPS] = c
+		bySize[requests] = c
 	}
 	choices := slices.SortedFunc(maps.Values(bySize), func(a, b choice) int {
-		return cmp.Or(cmp.Compare(b.devices, a.devices), slices.Compare(a.models, b.models), cmp.Compare(b.requests.MilliTFLOPS, a.requests.MilliTFLOPS))
+		return cmp.Or(cmp.Compare(b.devices, a.devices), slices.Compare(a.models, b.models),
+			cmp.Compare(b.requests.MilliTFLOPS, a.requests.MilliTFLOPS), cmp.Compare(b.requests.VRAMBytes, a.requests.VRAMBytes))
 	})
 	return choices[:min(len(choices), resourceapi.FirstAvailableDeviceRequestMaxSize)]
 }

@@ -24,10 +24,12 @@ type Demand struct {
 	// Limits that are zero are unset.
 	Limits Amounts `json:"limits,omitzero"`
 	// Compute as a share of whichever card is chosen, in place of TFLOPS.
-	RequestMilliPercent int64   `json:"requestMilliPercent,omitempty"`
-	LimitMilliPercent   int64   `json:"limitMilliPercent,omitempty"`
-	QoS                 api.QoS `json:"qos,omitempty"`
-	Filter              Filter  `json:"filter,omitzero"`
+	RequestMilliPercent int64 `json:"requestMilliPercent,omitempty"`
+	LimitMilliPercent   int64 `json:"limitMilliPercent,omitempty"`
+	// RequestVRAMMilliPercent is VRAM as a share of that card, in place of bytes.
+	RequestVRAMMilliPercent int64   `json:"requestVRAMMilliPercent,omitempty"`
+	QoS                     api.QoS `json:"qos,omitempty"`
+	Filter                  Filter  `json:"filter,omitzero"`
 	// Template is the TemplateKey of a partition, or empty for the best fit to the requests.
 	Template string `json:"template,omitempty"`
 	// Topology, if set, is how near to each other the GPUs must be.
@@ -81,7 +83,8 @@ func (d Demand) plausible() bool {
 		return false
 	}
 	return slices.Contains(api.Isolations(), d.Isolation) && d.Count >= 1 && d.Count <= resourceapi.AllocationResultsMaxSize &&
-		(dealt == 0 || dealt == d.Count) && within(d.RequestMilliPercent, 100_000) && within(d.LimitMilliPercent, 100_000)
+		(dealt == 0 || dealt == d.Count) && within(d.RequestMilliPercent, 100_000) && within(d.LimitMilliPercent, 100_000) &&
+		within(d.RequestVRAMMilliPercent, 100_000)
 }
 
 // Accepts reports whether a device is of the kind that the demand takes.
@@ -95,11 +98,25 @@ func (d Demand) BooksPercent() bool { return d.RequestMilliPercent > 0 && d.Isol
 
 // RequestsOn returns what the demand reserves of one device.
 func (d Demand) RequestsOn(device Listing) Amounts {
-	switch {
-	case !device.Isolation.Fractional():
+	if !device.Isolation.Fractional() {
 		return device.Size
-	case d.RequestMilliPercent > 0:
-		return Amounts{MilliTFLOPS: percentOf(device.Size.MilliTFLOPS, d.RequestMilliPercent), VRAMBytes: d.Requests.VRAMBytes}
 	}
-	return d.Requests
+	return d.requestsOf(device.Size)
+}
+
+// Proportional reports whether what the demand requests depends on the size of its card.
+func (d Demand) Proportional() bool {
+	return d.RequestMilliPercent > 0 || d.RequestVRAMMilliPercent > 0
+}
+
+func (d Demand) requestsOf(card Amounts) Amounts {
+	const mebibyte = 1 << 20
+	requests := d.Requests
+	if d.RequestMilliPercent > 0 {
+		requests.MilliTFLOPS = percentOf(card.MilliTFLOPS, d.RequestMilliPercent)
+	}
+	if d.RequestVRAMMilliPercent > 0 {
+		requests.VRAMBytes = max(card.VRAMBytes/mebibyte*d.RequestVRAMMilliPercent/100_000, 1) * mebibyte
+	}
+	return requests
 }

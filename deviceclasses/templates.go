@@ -46,10 +46,7 @@ func (d Demand) TemplateOn(card *Part) string {
 	if d.Template != "" {
 		return named(card.Templates, d.Template)
 	}
-	wanted := d.Requests
-	if d.RequestMilliPercent > 0 {
-		wanted.MilliTFLOPS = percentOf(card.Card.MilliTFLOPS, d.RequestMilliPercent)
-	}
+	wanted := d.requestsOf(card.Card)
 	var best Template
 	for _, t := range card.Templates {
 		if t.Size.MilliTFLOPS < wanted.MilliTFLOPS || t.Size.VRAMBytes < wanted.VRAMBytes {

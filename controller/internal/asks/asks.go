@@ -75,7 +75,7 @@ func OfDemand(demand deviceclasses.Demand) *Ask {
 		Least:   demand.Requests,
 		Takes:   func(device *fleet.Device) deviceclasses.Amounts { return demand.RequestsOn(device.Listing) },
 		Caps:    deviceclasses.Caps{Amounts: demand.Limits, MilliPercent: demand.LimitMilliPercent},
-		Fixed:   demand.Isolation.Fractional() && demand.RequestMilliPercent == 0 && demand.LimitMilliPercent == 0,
+		Fixed:   demand.Isolation.Fractional() && !demand.Proportional() && demand.LimitMilliPercent == 0,
 		Selects: func(device *fleet.Device) bool { return demand.Accepts(device.Listing) },
 		Apart:   true,
 	}}}}

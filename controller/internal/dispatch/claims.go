@@ -65,7 +65,8 @@ func (w *Writer) createClaim(ctx context.Context, receipt *Receipt, name string,
 	switch {
 	case release.Create.BooksPercent():
 		published, mark = w.Listings(), roster.AdmittedPercent
-	case release.Create.Isolation == api.IsolationPartitioned && (len(release.GPUs) == 0 || placement.Unmodelled(release.Pod) != ""):
+	case release.Create.RequestVRAMMilliPercent > 0,
+		release.Create.Isolation == api.IsolationPartitioned && (len(release.GPUs) == 0 || placement.Unmodelled(release.Pod) != ""):
 		published = w.Listings() // the scheduler may need a node of another model
 	}
 	spec, err := release.Create.SteeredClaimSpec(w.Cluster(), published, release.GPUs)
