@@ -36,6 +36,7 @@ import (
 	"tensor-fusion.ai/dra/kubeletplugin/internal/partitions"
 	"tensor-fusion.ai/dra/kubeletplugin/internal/provided"
 	"tensor-fusion.ai/dra/kubeletplugin/internal/timeshare"
+	"tensor-fusion.ai/dra/kubeletplugin/internal/upgrade"
 	"tensor-fusion.ai/dra/kubeletplugin/internal/usage"
 	"tensor-fusion.ai/dra/kubeletplugin/internal/vendors"
 )
@@ -59,7 +60,8 @@ type node struct {
 	timeshare  *timeshare.Scheduler
 	preparer   *claims.Preparer
 	// config is set before the first share is provided.
-	config *nodeconfig.Source
+	config  *nodeconfig.Source
+	upgrade upgrade.Follower
 }
 
 // openNode reads what earlier plugins left on the node.
@@ -67,12 +69,14 @@ func openNode(o Options, events nodeevents.Recorder) (*node, error) {
 	n := &node{Options: o, events: events}
 	n.nvidia = nvidia.New(nvidia.Options{
 		HostRoot: o.hostRoot, Roots: o.driverRoots, HookPath: o.dirs.Installed(layout.NVIDIAHook), AwaitToolkit: o.awaitToolkit,
+		Withheld: n.upgrade.Withheld,
 	})
 	n.vendors = vendors.New(vendors.Options{
 		NVIDIA: n.nvidia, MemoryDir: o.dirs.AcceleratorsDir(), Events: events, InUse: n.inUse, Drained: n.drained,
 		Places: vendors.Places{Host: filepath.Join(o.imageFilesDir, layout.AcceleratorHost), HostRoot: o.hostRoot, Dirs: o.acceleratorDirs},
 	})
 	n.faults = faults.Open(o.dirs.FaultsFile(), n.vendors, events)
+	n.faults.Upgrading = func(uuid string) bool { return n.upgrade.Closed() && n.vendors.IsNVIDIA(uuid) }
 	n.meter = meter.New(n.vendors, o.dirs)
 	n.timeshare = timeshare.New(o.dirs)
 	bootID, err := readBootID(o.hostRoot)
@@ -106,7 +110,11 @@ func openNode(o Options, events nodeevents.Recorder) (*node, error) {
 		return nil, err
 	}
 	n.preparer, err = claims.Open(o.dirs, clock.RealClock{}, n.partitions, n.provided, n.mps, n.timeshare)
-	return n, err
+	if err != nil {
+		return nil, err
+	}
+	n.preparer.Refuse, n.upgrade.Shares = n.upgrade.Refuse, n.preparer.Shares
+	return n, nil
 }
 
 // readBootID returns what tells a reboot from a restart of the plugin.
@@ -155,6 +163,7 @@ func (n *node) publish(ctx context.Context, tasks *errgroup.Group, client apicli
 		return err
 	}
 	n.config = config
+	n.upgrade.Follow(config.DriverUpgrade)
 	publisher := &inventory.Publisher{
 		Node: n.nodeName, Client: client.Interface, Vendors: n.vendors, Host: host, Faults: n.faults, Partitions: n.partitions, Provided: n.provided,
 		Models: models, Config: config, Preparer: n.preparer, Allocations: n.allocations(client), Events: n.events, Drained: n.drained,
@@ -163,6 +172,7 @@ func (n *node) publish(ctx context.Context, tasks *errgroup.Group, client apicli
 		return err
 	}
 	tasks.Go(func() error { return publisher.Run(ctx) })
+	tasks.Go(func() error { return n.upgrade.Run(ctx, n.nvidia.Loaded, n.preparer.Settle) })
 	loop(tasks, func() { claims.NewAuditor(n.preparer, n.allocations(client), n.events).Run(ctx) })
 	loop(tasks, func() { n.preparer.FollowLimits(ctx, config.ClaimLimits) })
 	loop(tasks, func() { n.faults.Run(ctx, n.drained) })

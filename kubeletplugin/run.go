@@ -5,6 +5,7 @@ package kubeletplugin
 
 import (
 	"context"
+	"errors"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -21,10 +22,12 @@ import (
 	"tensor-fusion.ai/dra/kubeletplugin/internal/install"
 	"tensor-fusion.ai/dra/kubeletplugin/internal/metrics"
 	"tensor-fusion.ai/dra/kubeletplugin/internal/nodeevents"
+	"tensor-fusion.ai/dra/kubeletplugin/internal/upgrade"
 )
 
 // Run serves the node until the context ends. Prepared claims stay prepared:
-// their containers do not depend on the plugin.
+// their containers do not depend on the plugin. To let go of a driver that is
+// being upgraded, it replaces the process with a new run of the same command.
 func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err := options.validate(); err != nil {
 		return err
@@ -43,6 +46,9 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	stop(nil)
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // a requested stop is no failure
+	}
+	if errors.Is(context.Cause(running), upgrade.ErrUnload) {
+		return upgrade.StartAfresh(ctx)
 	}
 	return context.Cause(running)
 }

@@ -31,6 +31,8 @@ type Options struct {
 	// AwaitToolkit holds the driver back until the GPU Operator has validated
 	// its container toolkit.
 	AwaitToolkit bool
+	// Withheld, if set, says why the driver is to count as absent for now, or returns nil.
+	Withheld func() error
 }
 
 // Driver is the NVIDIA driver of a node, which need not be installed yet.
@@ -39,6 +41,8 @@ type Driver struct {
 	// validated stays set, so that a restart of the validator withdraws no GPU.
 	validated atomic.Bool
 	overdue   overdue
+	// mapped is set with library, and can be read while a call hangs under mu.
+	mapped atomic.Bool
 
 	mu sync.Mutex
 	// library is set once NVML's file has been loaded, which cannot be undone.
@@ -91,7 +95,15 @@ func (d *Driver) discover(ctx context.Context) (driver.Inventory, error) {
 	return inventory, nil
 }
 
+// Loaded reports whether this process has loaded NVML's file, which it then keeps to its end.
+func (d *Driver) Loaded() bool { return d.mapped.Load() }
+
 func (d *Driver) locate() (installation, error) {
+	if d.options.Withheld != nil {
+		if err := d.options.Withheld(); err != nil {
+			return installation{}, err
+		}
+	}
 	if d.options.AwaitToolkit && !d.validated.Load() {
 		if err := toolkitValidated(d.options.HostRoot); err != nil {
 			return installation{}, err
@@ -115,6 +127,7 @@ func (d *Driver) attach(file string) (nvml.Interface, error) {
 	ret := library.Init()
 	if d.library == nil && ret != nvml.ERROR_LIBRARY_NOT_FOUND {
 		d.library, d.loaded = library, file
+		d.mapped.Store(true)
 		d.noProcessLists = overrunsProcessLists(library.Extensions().LookupSymbol)
 	}
 	if ret != nvml.SUCCESS {

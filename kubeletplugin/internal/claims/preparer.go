@@ -29,6 +29,10 @@ import (
 
 // Preparer owns the node's prepared claims and their files.
 type Preparer struct {
+	// Refuse, if set before any other use, says why a claim that is new to the node
+	// cannot have a grant now, or returns nil.
+	Refuse func(deviceclasses.Grant) error
+
 	node       layout.Node
 	clock      clock.PassiveClock
 	checkpoint checkpoint.Store
@@ -91,6 +95,9 @@ func (p *Preparer) takeTurn() (release func()) {
 		p.turn.Unlock()
 	}
 }
+
+// Settle returns once the prepare or unprepare that is under way, if any, has.
+func (p *Preparer) Settle() { p.takeTurn()() }
 
 // SetOffer says which devices claims may have, and brings the files of the
 // prepared claims in line: a reboot removes them, and a driver upgrade moves
@@ -165,11 +172,23 @@ func (p *Preparer) prepare(ctx context.Context, claim *resourceapi.ResourceClaim
 
 	record := checkpoint.Claim{UID: claim.UID, Namespace: claim.Namespace, Name: claim.Name, PreparedAt: p.clock.Now(), Grants: grants}
 	_, mayBeRunning := p.unaccounted[claim.UID]
+	if err := p.refusal(grants); err != nil && !mayBeRunning {
+		return checkpoint.Claim{}, err
+	}
 	err = booking.Admit(record, p.claims())
 	if excused := mayBeRunning || oversold && errors.As(err, new(booking.ComputeError)); err != nil && !excused {
 		return checkpoint.Claim{}, fmt.Errorf("the claim would overbook the GPU, and waits for others to end: %w", err)
 	}
 	return p.book(ctx, record, mayBeRunning)
+}
+
+func (p *Preparer) refusal(grants []deviceclasses.Grant) error {
+	for i := 0; i < len(grants) && p.Refuse != nil; i++ {
+		if err := p.Refuse(grants[i]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // book stores a claim and writes its files. One that has no room yet is refused

@@ -31,8 +31,14 @@ type Vendor interface {
 	WatchFaults(ctx context.Context, uuids []string, report func(driver.FaultEvent)) error
 }
 
+// upgrading closes a card that has nothing wrong with it, so neither its pods nor the metrics are told.
+var upgrading = driver.Fault{Code: "driver-upgrade", Detail: "its driver is being upgraded"}
+
 // Monitor holds the present fault of each card.
 type Monitor struct {
+	// Upgrading, if set before any other use, reports whether a card's driver is being upgraded.
+	Upgrading func(uuid string) bool
+
 	vendor Vendor
 	path   string
 	events nodeevents.Recorder
@@ -61,8 +67,17 @@ func (m *Monitor) Follow(ctx context.Context, uuids []string) {
 	}
 }
 
-// Fault returns what is wrong with a card, if anything.
+// Fault returns what keeps a card from taking new claims, if anything.
 func (m *Monitor) Fault(uuid string) driver.Fault {
+	fault := m.Defect(uuid)
+	if fault.Code == "" && m.Upgrading != nil && m.Upgrading(uuid) {
+		return upgrading
+	}
+	return fault
+}
+
+// Defect returns what is wrong with a card itself, if anything.
+func (m *Monitor) Defect(uuid string) driver.Fault {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.verdicts[uuid].fault()

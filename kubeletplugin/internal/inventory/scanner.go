@@ -111,7 +111,7 @@ func (s *scanner) takeStock(ctx context.Context, found driver.Inventory, sameDri
 	}
 	s.faults.Follow(ctx, uuids(slices.Concat(found.GPUs, missing)))
 	for _, gpu := range missing {
-		if s.faults.Fault(gpu.UUID).Code != "" {
+		if s.faults.Defect(gpu.UUID).Code != "" {
 			found.GPUs = append(found.GPUs, gpu)
 		}
 	}
@@ -122,7 +122,7 @@ func (s *scanner) takeStock(ctx context.Context, found driver.Inventory, sameDri
 func (s *scanner) tryMPS() map[string]error {
 	noMPS, told := map[string]error{}, false
 	for _, uuid := range uuids(ofNVIDIA(s.hardware.GPUs)) {
-		if noMPS[uuid] = s.vendors.WhyNoMPS(uuid); errors.Is(noMPS[uuid], driver.ErrGone) || s.faults.Fault(uuid).Code != "" {
+		if noMPS[uuid] = s.vendors.WhyNoMPS(uuid); errors.Is(noMPS[uuid], driver.ErrGone) || s.faults.Defect(uuid).Code != "" {
 			noMPS[uuid] = s.noMPS[uuid] // the card cannot tell
 		}
 		if noMPS[uuid] != nil && s.noMPS[uuid] == nil && !told {

@@ -164,6 +164,9 @@ func (s *Set) owner(uuid string) *library {
 	return s.owners[uuid]
 }
 
+// IsNVIDIA reports whether a discovered card is NVIDIA's.
+func (s *Set) IsNVIDIA(uuid string) bool { return s.owner(uuid) == nil }
+
 func (s *Set) of(uuid string) Vendor {
 	if l := s.owner(uuid); l != nil {
 		return l
