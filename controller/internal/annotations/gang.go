@@ -19,6 +19,8 @@ type Gang struct {
 	// Size, unless zero, overrides the size of the pod's controller.
 	Size        int32
 	SharedClaim bool
+	// Remote says that the pod is a client, whose worker is the member.
+	Remote bool
 }
 
 // GangOf reads a pod's gang from its annotations alone. It is nil for a pod in none.

@@ -12,6 +12,7 @@ import (
 	"tensor-fusion.ai/dra/api"
 	"tensor-fusion.ai/dra/controller/internal/canary"
 	"tensor-fusion.ai/dra/controller/internal/disruption"
+	"tensor-fusion.ai/dra/controller/internal/kueue"
 	"tensor-fusion.ai/dra/controller/internal/quota"
 	"tensor-fusion.ai/dra/controller/internal/roster"
 	"tensor-fusion.ai/dra/controller/internal/rounds"
@@ -89,6 +90,8 @@ func (j *judge) immovable(object *corev1.Pod) string {
 	switch budgets := j.Budgets(object); {
 	case pod.Gang() != "":
 		return "is in a gang"
+	case kueue.Manages(object):
+		return "is managed by Kueue"
 	case isCanary:
 		return "has " + api.AnnotationEnabledReplicas + ", so its replacement may ask for something else"
 	case j.Grows(pod):

@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"tensor-fusion.ai/dra/controller/internal/fleet"
+	"tensor-fusion.ai/dra/controller/internal/gangs"
+	"tensor-fusion.ai/dra/controller/internal/kueue"
 	"tensor-fusion.ai/dra/controller/internal/placement"
 )
 
@@ -52,8 +54,13 @@ func (s *Survey) Rooted(pod *corev1.Pod) string {
 	if Expendable(pod) {
 		return ""
 	}
-	if len(pod.Spec.ResourceClaims) > 0 {
+	switch {
+	case len(pod.Spec.ResourceClaims) > 0:
 		return "has a claim for devices"
+	case gangs.ID(pod) != "":
+		return "is in a gang"
+	case kueue.Manages(pod):
+		return "is managed by Kueue"
 	}
 	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		for name := range container.Resources.Limits {

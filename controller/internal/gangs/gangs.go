@@ -14,6 +14,7 @@ import (
 	"tensor-fusion.ai/dra/api"
 	tfv1 "tensor-fusion.ai/dra/api/v1"
 	"tensor-fusion.ai/dra/controller/internal/gate"
+	"tensor-fusion.ai/dra/controller/internal/kueue"
 	"tensor-fusion.ai/dra/controller/internal/podcache"
 	"tensor-fusion.ai/dra/controller/internal/remote/role"
 )
@@ -31,7 +32,16 @@ const (
 
 // ID returns the same for all members of a gang, and "" for a pod that is in none.
 // Each Job of a CronJob is a gang; all ReplicaSets of a Deployment are one.
+// Kueue's pods are in none.
 func ID(pod *corev1.Pod) string {
+	if id := Enrolled(pod); id != "" && !kueue.Manages(pod) {
+		return id
+	}
+	return ""
+}
+
+// Enrolled is ID for a pod that may be Kueue's, and may share a claim all the same.
+func Enrolled(pod *corev1.Pod) string {
 	key := pod.Annotations[api.AnnotationGangGroupKey]
 	owner := role.Controller(pod)
 	switch {

@@ -16,6 +16,7 @@ import (
 	"tensor-fusion.ai/dra/api"
 	"tensor-fusion.ai/dra/controller/internal/annotations"
 	"tensor-fusion.ai/dra/controller/internal/gangs"
+	"tensor-fusion.ai/dra/controller/internal/kueue"
 	"tensor-fusion.ai/dra/controller/internal/remote/role"
 	"tensor-fusion.ai/dra/controller/internal/workloads"
 )
@@ -28,7 +29,7 @@ func (h *Handler) enrol(ctx context.Context, pod *corev1.Pod, gang *annotations.
 	leaveGang(pod) // a copy of a pod has its original's
 	controller := role.Controller(pod)
 	switch {
-	case gang == nil:
+	case gang == nil, kueue.Manages(pod) && !gang.SharedClaim:
 		return 1, nil, nil
 	case controller == nil:
 		return 0, field.ErrorList{field.Forbidden(annotationPath(api.AnnotationGangEnabled),
@@ -81,7 +82,7 @@ func checkGang(gang *annotations.Gang, desired int32, size gangs.Size, controlle
 // A rollout that changes the amounts gets a new claim.
 func sharedClaimName(pod *corev1.Pod, owner metav1.OwnerReference, record string) string {
 	const longestStem = 45
-	sum := sha256.Sum256([]byte(gangs.ID(pod) + string(owner.UID) + record))
+	sum := sha256.Sum256([]byte(gangs.Enrolled(pod) + string(owner.UID) + record))
 	workload := workloads.Name(owner.Name)
 	return fmt.Sprintf("%s-gang-%x", strings.TrimRight(workload[:min(len(workload), longestStem)], "-."), sum[:5])
 }

@@ -13,6 +13,7 @@ import (
 	"tensor-fusion.ai/dra/api"
 	tfv1 "tensor-fusion.ai/dra/api/v1"
 	"tensor-fusion.ai/dra/controller/internal/fleet"
+	"tensor-fusion.ai/dra/controller/internal/kueue"
 )
 
 // Group is what can only go as a whole: pods that share a claim or a gang, and their claims.
@@ -73,7 +74,7 @@ func (g *Group) weigh(budgets map[string][]*budget, now time.Time) {
 		if pod.CreationTimestamp.After(g.newest) {
 			g.newest = pod.CreationTimestamp.Time
 		}
-		g.protected = g.protected || Protected(pod, now)
+		g.protected = g.protected || Protected(pod, now) || kueue.Manages(pod)
 		covering := 0
 		for _, b := range budgets[pod.Namespace] {
 			if b.selector.Matches(labels.Set(pod.Labels)) {

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"tensor-fusion.ai/dra/api"
+	"tensor-fusion.ai/dra/controller/internal/kueue"
 )
 
 // Shape is equal for pods that ask for the same, so that a thousand replicas that
@@ -18,7 +19,7 @@ func (r *Roster) Shape(pod *Pod) string {
 			NodeSelector: spec.NodeSelector, Affinity: spec.Affinity, Tolerations: spec.Tolerations, Volumes: spec.Volumes,
 			TopologySpreadConstraints: spec.TopologySpreadConstraints, Priority: spec.Priority, PreemptionPolicy: spec.PreemptionPolicy,
 		}).Marshal()
-		pod.shape = digest(fmt.Appendln(encoded, pod.Namespace, pod.Annotations[api.AnnotationDemand], pod.Host, pod.resources, pod.raised))
+		pod.shape = digest(fmt.Appendln(encoded, pod.Namespace, pod.Annotations[api.AnnotationDemand], pod.Host, pod.resources, pod.raised, kueue.Manages(pod.Pod)))
 	}
 	shape := pod.shape
 	for _, claim := range pod.Claims {

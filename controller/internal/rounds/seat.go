@@ -9,6 +9,7 @@ import (
 	"tensor-fusion.ai/dra/controller/internal/asks"
 	"tensor-fusion.ai/dra/controller/internal/fleet"
 	"tensor-fusion.ai/dra/controller/internal/gate"
+	"tensor-fusion.ai/dra/controller/internal/kueue"
 	"tensor-fusion.ai/dra/controller/internal/placement"
 	"tensor-fusion.ai/dra/controller/internal/preemption"
 	"tensor-fusion.ai/dra/controller/internal/quota"
@@ -161,7 +162,11 @@ func (r *round) place(s *seat, outwait bool) (Why, bool) {
 	if r.keptFor != "" {
 		message += ", beside room that is kept for " + r.keptFor
 	}
-	if unsure != "" && s.pod.Priority() > 0 {
+	switch {
+	case s.pod.Priority() <= 0:
+	case kueue.Manages(s.pod.Pod):
+		message += ". It preempts nobody, since Kueue manages it"
+	case unsure != "":
 		message += ". It preempts nobody, since its " + unsure + " might keep it from their room"
 	}
 	return Why{ReasonGPU, message}, false
@@ -185,7 +190,7 @@ func (r *round) reach(s *seat, outwait bool) (reach preemption.Reach, unsure str
 		unsure = "claim for other devices"
 	}
 	// One that the scheduler rejects even after its victims have gone must not go on evicting.
-	if unsure == "" && !pod.Raised() && (!pod.Released() || gate.Rejected(pod.Pod) && !pod.Preempted) {
+	if unsure == "" && !pod.Raised() && !kueue.Manages(pod.Pod) && (!pod.Released() || gate.Rejected(pod.Pod) && !pod.Preempted) {
 		reach.Below = s.want.Displacing
 	}
 	if !r.PreemptClusterWide {

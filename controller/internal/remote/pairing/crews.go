@@ -18,6 +18,7 @@ import (
 	"tensor-fusion.ai/dra/controller/internal/annotations"
 	"tensor-fusion.ai/dra/controller/internal/disruption"
 	"tensor-fusion.ai/dra/controller/internal/gate"
+	"tensor-fusion.ai/dra/controller/internal/kueue"
 	"tensor-fusion.ai/dra/controller/internal/podcache"
 	"tensor-fusion.ai/dra/controller/internal/remote/outfit"
 	"tensor-fusion.ai/dra/controller/internal/remote/role"
@@ -63,9 +64,10 @@ func orderLike(c client) outfit.Order {
 func (p *planner) ownCrew(c client) crew {
 	own := crew{order: orderLike(c), size: 1, frozen: c.DeletionTimestamp != nil, clients: []client{c}}
 	own.order.Name, own.order.Secret, own.order.Owner = c.Connection, c.Connection, ownerOf(c.Pod)
+	own.order.Role.Gang, own.order.Role.Kueue = c.Labels[api.LabelGang], kueue.Manages(c.Pod)
 	if controller := metav1.GetControllerOf(c.Pod); controller != nil {
 		own.order.Role.Controller, own.order.Role.TemplateHash = controller, role.TemplateHash(c.Pod)
-		own.order.Role.Latecomer = p.succeeded[controller.UID] && c.Annotations[api.AnnotationGangEnabled] == "true"
+		own.order.Role.Latecomer = p.succeeded[controller.UID] && (c.Annotations[api.AnnotationGangEnabled] == "true" || own.order.Role.Gang != "")
 	}
 	if others := slices.DeleteFunc(gate.Others(c.Pod), func(name string) bool { return name == api.WorkerGate }); len(others) > 0 {
 		own.frozen, own.idle = true, "Waiting for the scheduling gate "+strings.Join(others, ", ")+" to be lifted; no GPU is reserved until then"

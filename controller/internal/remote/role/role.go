@@ -43,6 +43,10 @@ type Worker struct {
 	// Latecomer says that a client of its gang has succeeded, so that it waits for no quorum.
 	// That client's worker is gone, and cannot show that the gang has formed.
 	Latecomer bool `json:"latecomer,omitempty"`
+	// Gang is that client's label api.LabelGang.
+	Gang string `json:"gang,omitempty"`
+	// Kueue says that Kueue manages that client.
+	Kueue bool `json:"kueue,omitempty"`
 }
 
 type versioned[T any] struct {
