@@ -132,7 +132,7 @@ func ResolveInGroup(pod *corev1.Pod, group *tfv1.TensorFusionWorkload, catalog C
 		}
 	}
 	if gang := intent.Gang; gang != nil {
-		gang.Size = *cmp.Or(intent.EnabledReplicas, &gang.Size)
+		gang.Size, gang.Remote = *cmp.Or(intent.EnabledReplicas, &gang.Size), access == Remote
 		gang.writeBack(r, intent.Resolved)
 	}
 	return intent, r.review, nil
