@@ -57,8 +57,10 @@ webhooks:
     matchExpressions:
     - {key: tensor-fusion.ai/enabled, operator: NotIn, values: ["true", "True", "TRUE"]}
   matchConditions:
-  - name: asks-for-a-device
+  - name: asks-for-a-device-or-a-gang
     expression: >-
+      object.metadata.?labels[?"tensor-fusion.ai/gang"].hasValue() ||
+      object.metadata.?annotations[?"tensor-fusion.ai/gang-enabled"].hasValue() ||
       has(object.spec.resourceClaims) ||
       (object.spec.containers + object.spec.?initContainers.orValue([])).exists(container,
       container.?resources.?requests.orValue({}).exists(name, name.contains("/")))
