@@ -129,6 +129,15 @@ driver:
   # Operator's, GKE's, and the host's own.
   roots: [/run/nvidia/driver, /home/kubernetes/bin/nvidia, /]
 
+driverUpgrade:
+  # Evict the pods on NVIDIA's cards when the GPU Operator upgrades their node's
+  # driver. With false, the upgrade waits for them to end.
+  evictPods: true
+  # As in the GPU Operator's gpuPodDeletion: also those that have no controller,
+  # and those that have an emptyDir volume.
+  force: true
+  deleteEmptyDir: true
+
 kubeletPlugin:
   # The kubelet's --root-dir.
   kubeletDir: /var/lib/kubelet

@@ -29,6 +29,7 @@ type Options struct {
 	autoscaling        autoscalingOptions
 	provisioning       provisioningOptions
 	remote             remoteOptions
+	driverUpgrade      driverUpgradeOptions
 	orders             life.Settings
 }
 
@@ -50,6 +51,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	o.autoscaling.addFlags(flags)
 	o.provisioning.addFlags(flags)
 	o.remote.addFlags(flags)
+	o.driverUpgrade.AddFlags(flags)
 	o.orders.AddFlags(flags)
 }
 

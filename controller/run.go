@@ -153,6 +153,7 @@ func addComponents(ctx context.Context, mgr manager.Manager, o Options) error {
 		addPods(ctx, mgr, s, o),
 		addProvisioning(mgr, s, o),
 		addCompaction(mgr, s),
+		addDriverUpgrades(mgr, s, o.driverUpgrade),
 		addAutoscaling(ctx, mgr, s, o),
 		addPools(ctx, mgr, o, claims, plane.Cluster),
 		orders.Setup(ctx, mgr, s.clouds, claims, o.orders),

@@ -66,6 +66,9 @@ spec:
         {{- range $name, $wait := $values.orders }}
         - --order-{{ kebabcase $name }}={{ $wait }}
         {{- end }}
+        {{- range $name, $on := .Values.driverUpgrade }}
+        - --driver-upgrade-{{ kebabcase $name }}={{ $on }}
+        {{- end }}
         {{- with $values.metricsPort }}
         - --metrics-address=:{{ . }}
         {{- end }}
