@@ -204,6 +204,8 @@ controller:
     failurePolicy: Fail
     # The port that the API server calls the operator's pods on.
     port: 9443
+    # Those of the two webhook configurations.
+    annotations: {}
     certManager:
       # Have cert-manager issue the certificate instead of the operator.
       enabled: false

@@ -1,9 +1,12 @@
 {{- define "tensor-fusion.webhookMetadata" -}}
 name: tensor-fusion-webhook
 labels: {{- include "tensor-fusion.labels" . | nindent 2 }}
+{{- $annotations := deepCopy (.Values.controller.admissionWebhooks.annotations | default dict) }}
 {{- if .Values.controller.admissionWebhooks.certManager.enabled }}
-annotations:
-  cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/tensor-fusion-webhook
+{{- $_ := set $annotations "cert-manager.io/inject-ca-from" (print .Release.Namespace "/tensor-fusion-webhook") }}
+{{- end }}
+{{- with $annotations }}
+annotations: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end }}
 
