@@ -119,6 +119,15 @@ vramOffload:
   # block that leaves the first two out gets 50 and 70 percent.
   enabled: false
 
+takeover:
+  # Share the cluster with a live TensorFusion, and have only the nodes and namespaces
+  # that are labelled tensor-fusion.ai/driver=dra: see docs/migration.md.
+  enabled: false
+  # TensorFusion's namespace, which must not be this release's.
+  namespace: tensor-fusion-sys
+  # Its MutatingWebhookConfiguration.
+  webhook: tensor-fusion-sys-mutating-webhook
+
 uninstallGuard:
   # Have `helm uninstall` wait for the pods that use GPUs to end, and fail if any is left.
   enabled: true

@@ -42,12 +42,13 @@ func addAutoscaling(ctx context.Context, mgr manager.Manager, s shared, o Option
 		return err
 	}
 	return (&autoscaling.Reconciler{
-		Client:   mgr.GetClient(),
-		DRA:      s.dra,
-		Usage:    scraper,
-		Scaler:   scaler.New(allowed, mgr.GetAPIReader()),
-		Tariff:   o.tariff,
-		Events:   mgr.GetEventRecorder(api.Domain + "/autoscaling"),
-		Interval: interval,
+		Client:     mgr.GetClient(),
+		DRA:        s.dra,
+		Usage:      scraper,
+		Scaler:     scaler.New(allowed, mgr.GetAPIReader()),
+		Tariff:     o.tariff,
+		Events:     mgr.GetEventRecorder(api.Domain + "/autoscaling"),
+		Interval:   interval,
+		Namespaces: o.namespaces(mgr),
 	}).SetupWith(ctx, mgr)
 }

@@ -26,6 +26,7 @@ type Options struct {
 	preemptClusterWide bool
 	vramOffload        bool
 	awaitRemoval       time.Duration
+	takeoverWebhook    string
 	autoscaling        autoscalingOptions
 	provisioning       provisioningOptions
 	remote             remoteOptions
@@ -48,6 +49,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.preemptClusterWide, "preempt-cluster-wide", true, "Let a pod preempt those of other namespaces.")
 	flags.DurationVar(&o.awaitRemoval, "await-removal", 0, "Do nothing but wait this long for the pods that use GPUs to end, and fail if any is left.")
 	flags.BoolVar(&o.vramOffload, "vram-offload", false, "Pass pools' VRAM expansion and autoFreeze on to their nodes.")
+	flags.StringVar(&o.takeoverWebhook, "takeover-webhook", "", "The MutatingWebhookConfiguration of a live TensorFusion to share the cluster with; empty if there is none.")
 	o.autoscaling.addFlags(flags)
 	o.provisioning.addFlags(flags)
 	o.remote.addFlags(flags)

@@ -22,12 +22,14 @@ import (
 // pools to GPUNodes and GPUs. Settings flow down it, and totals back up.
 func addPools(ctx context.Context, mgr manager.Manager, o Options, cache *dracache.Cache, cluster func() deviceclasses.Cluster) error {
 	policy, c, events := o.policy(), mgr.GetClient(), mgr.GetEventRecorder(api.Domain+"/pools")
+	nodes := &gpunodes.Reconciler{Client: c, Cache: cache, Policy: policy, VRAMOffload: o.vramOffload, TakingOver: o.takingOver()}
+	if err := errors.Join(order.AddIndex(ctx, mgr.GetFieldIndexer()), nodes.SetupWith(ctx, mgr)); err != nil || o.takingOver() {
+		return err
+	}
 	return errors.Join(
-		order.AddIndex(ctx, mgr.GetFieldIndexer()),
 		(&chartdefaults.Applier{Namespace: o.namespace, Client: c, Live: mgr.GetAPIReader(), Events: events}).SetupWith(mgr),
 		(&clusters.Reconciler{Client: c, Events: events}).SetupWith(mgr),
 		(&gpupools.Reconciler{Client: c, Cluster: cluster, Policy: policy, VRAMOffload: o.vramOffload, Events: events}).SetupWith(mgr),
-		(&gpunodes.Reconciler{Client: c, Cache: cache, Policy: policy, VRAMOffload: o.vramOffload}).SetupWith(mgr),
 		(&gpus.Reconciler{Client: c, Cache: cache, Clock: clock.RealClock{}}).SetupWith(ctx, mgr),
 	)
 }

@@ -31,10 +31,11 @@ func addRemote(ctx context.Context, mgr manager.Manager, objects *catalog.Catalo
 		}
 	}
 	return (&connections.Reconciler{
-		Client:   mgr.GetClient(),
-		Catalog:  objects,
-		Root:     &connections.Root{Live: mgr.GetAPIReader(), Writer: mgr.GetClient(), Namespace: o.namespace},
-		Defaults: o.remote.Defaults,
-		Events:   mgr.GetEventRecorder(api.Domain + "/connections"),
+		Client:     mgr.GetClient(),
+		Catalog:    objects,
+		Namespaces: o.namespaces(mgr),
+		Root:       &connections.Root{Live: mgr.GetAPIReader(), Writer: mgr.GetClient(), Namespace: o.namespace},
+		Defaults:   o.remote.Defaults,
+		Events:     mgr.GetEventRecorder(api.Domain + "/connections"),
 	}).SetupWith(ctx, mgr)
 }

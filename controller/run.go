@@ -151,8 +151,8 @@ func addComponents(ctx context.Context, mgr manager.Manager, o Options) error {
 		mgr.Add(claims),
 		mgr.Add(&cost.Metrics{Cache: mgr.GetCache(), DRA: claims, Registry: metrics.Registry}),
 		addPods(ctx, mgr, s, o),
-		addProvisioning(mgr, s, o),
-		addCompaction(mgr, s),
+		addSizing(mgr, s, o),
+		addTakeover(mgr, o),
 		addDriverUpgrades(mgr, s, o.driverUpgrade),
 		addAutoscaling(ctx, mgr, s, o),
 		addPools(ctx, mgr, o, claims, plane.Cluster),
@@ -166,4 +166,12 @@ func addComponents(ctx context.Context, mgr manager.Manager, o Options) error {
 			return claims.WaitForSync(request.Context())
 		}),
 	)
+}
+
+// addSizing adds what grows and shrinks the pools, unless they are still TensorFusion's.
+func addSizing(mgr manager.Manager, s shared, o Options) error {
+	if o.takingOver() {
+		return nil
+	}
+	return errors.Join(addProvisioning(mgr, s, o), addCompaction(mgr, s))
 }

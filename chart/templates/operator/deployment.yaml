@@ -83,6 +83,9 @@ spec:
         {{- with (.Values.autoscaling).allowedScalers }}
         - {{ print "--allowed-scalers=" (join "," .) | quote }}
         {{- end }}
+        {{- if (.Values.takeover).enabled }}
+        - {{ print "--takeover-webhook=" .Values.takeover.webhook | quote }}
+        {{- end }}
         - --v={{ .Values.logLevel }}
         {{- if $certManager }}
         - --webhook-cert-dir=/certs

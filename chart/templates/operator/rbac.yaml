@@ -137,6 +137,16 @@ rules:
 - apiGroups: [tensor-fusion.ai]
   resources: [tensorfusionclusters, providerconfigs, schedulingconfigtemplates]
   verbs: [list, watch, create, patch, delete]
+# TensorFusion's finalizer on a deleted object, and the label of a workload that it made.
+- apiGroups: [tensor-fusion.ai]
+  resources: [gpupools, gpunodes, gpus, tensorfusionworkloads, tensorfusionconnections]
+  verbs: [patch]
+{{- if (.Values.takeover).enabled }}
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations]
+  resourceNames: [{{ quote .Values.takeover.webhook }}]
+  verbs: [list, watch, update]
+{{- end }}
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create, patch]

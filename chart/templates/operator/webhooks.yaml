@@ -23,6 +23,21 @@ clientConfig:
 object.metadata.?annotations[?key].orValue("") != oldObject.metadata.?annotations[?key].orValue(""))
 {{- end }}
 
+{{- /* During a takeover, the other namespaces' pods are for TensorFusion's webhook. */}}
+{{- define "tensor-fusion.movedNamespaces" -}}
+{{- if (.Values.takeover).enabled }}
+  namespaceSelector:
+    matchLabels: {tensor-fusion.ai/driver: dra}
+{{- end }}
+{{- end }}
+
+{{- define "tensor-fusion.isNotTensorFusion" -}}
+{{- if (.Values.takeover).enabled }}
+  - name: is-not-tensorfusion
+    expression: '!({{ include "tensor-fusion.byTensorFusion" . }})'
+{{- end }}
+{{- end }}
+
 {{- if .Values.controller.enabled }}
 apiVersion: v1
 kind: Service
@@ -44,6 +59,7 @@ webhooks:
   failurePolicy: {{ .Values.controller.admissionWebhooks.failurePolicy }}
   rules:
   - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+  {{- include "tensor-fusion.movedNamespaces" . }}
   objectSelector:
     matchExpressions:
     - {key: tensor-fusion.ai/enabled, operator: In, values: ["true", "True", "TRUE"]}
@@ -56,6 +72,7 @@ webhooks:
   failurePolicy: Ignore
   rules:
   - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+  {{- include "tensor-fusion.movedNamespaces" . }}
   objectSelector:
     matchExpressions:
     - {key: tensor-fusion.ai/enabled, operator: NotIn, values: ["true", "True", "TRUE"]}
@@ -74,7 +91,7 @@ webhooks:
   rules:
   - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
   namespaceSelector:
-    matchLabels: {tensor-fusion.ai/has-quota: "true"}
+    matchLabels: {tensor-fusion.ai/has-quota: "true"{{ if (.Values.takeover).enabled }}, tensor-fusion.ai/driver: dra{{ end }}}
   matchConditions:
   - name: has-no-gate
     expression: '!object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == "tensor-fusion.ai/queue")'
@@ -94,6 +111,10 @@ webhooks:
   matchConditions:
   - name: is-not-operator
     expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:tensor-fusion-operator"
+  {{- if (.Values.takeover).enabled }}
+  - name: is-not-tensorfusions-pod
+    expression: '!oldObject.metadata.?labels[?"tensor-fusion.ai/pod-template-hash"].hasValue()'
+  {{- end }}
   - name: changes-the-spec-or-limits-of-a-gpu-pod
     expression: >-
       (oldObject.spec.?tolerations.orValue([]).exists(toleration, toleration.?key.orValue("") == "nvidia.com/gpu") ||
@@ -136,6 +157,7 @@ webhooks:
   matchConditions:
   - name: is-not-operator
     expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:tensor-fusion-operator"
+  {{- include "tensor-fusion.isNotTensorFusion" . }}
   - name: has-a-spec
     expression: has(object.spec)
 {{- end }}

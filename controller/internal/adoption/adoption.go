@@ -16,6 +16,7 @@ import (
 	"tensor-fusion.ai/dra/api"
 	tfv1 "tensor-fusion.ai/dra/api/v1"
 	"tensor-fusion.ai/dra/controller/internal/orders/order"
+	"tensor-fusion.ai/dra/internal/handover"
 )
 
 // LabelPrefix and a pool's name make the label, set to "true", of the pool's GPUNodes.
@@ -210,7 +211,7 @@ func (ps Pools) Choose(node *corev1.Node, gpuNode *tfv1.GPUNode) Choice {
 		case !selected:
 		case choice.Pool == nil:
 			choice.Pool, choice.Vendor = pool, vendor
-		case pool.Name == PoolOf(gpuNode):
+		case pool.Name == cmp.Or(PoolOf(gpuNode), handover.PoolOf(gpuNode)):
 			choice = Choice{Pool: pool, Vendor: vendor, Losers: append(choice.Losers, choice.Pool.Name)}
 		default:
 			choice.Losers = append(choice.Losers, pool.Name)

@@ -27,6 +27,7 @@ import (
 	"tensor-fusion.ai/dra/controller/internal/autoscaling/scaler"
 	"tensor-fusion.ai/dra/controller/internal/autoscaling/usage"
 	"tensor-fusion.ai/dra/controller/internal/dracache"
+	"tensor-fusion.ai/dra/controller/internal/takeover"
 	"tensor-fusion.ai/dra/controller/internal/watches"
 	"tensor-fusion.ai/dra/controller/internal/workloads"
 )
@@ -43,7 +44,8 @@ type Reconciler struct {
 	Tariff asks.Tariff
 	Events events.EventRecorder
 	// Interval is for the workloads that set none.
-	Interval time.Duration
+	Interval   time.Duration
+	Namespaces takeover.Namespaces
 
 	queue    workqueue.TypedRateLimitingInterface[reconcile.Request]
 	mu       sync.Mutex
@@ -71,7 +73,7 @@ func (r *Reconciler) SetupWith(ctx context.Context, mgr manager.Manager) error {
 			r.queue = queue // the workers start after the sources
 			return nil
 		})).
-		Complete(r))
+		Complete(r.Namespaces.Confine(r)))
 }
 
 // workloadsAround returns the workloads of an object's namespace, or all if it has none.

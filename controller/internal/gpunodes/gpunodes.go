@@ -43,13 +43,21 @@ type Reconciler struct {
 	Policy tfv1.IsolationPolicy
 	// VRAMOffload lets pools' VRAM expansion and freezing reach their nodes.
 	VRAMOffload bool
+	// TakingOver leaves the GPUNodes to a live TensorFusion, but for the settings of the nodes that have moved.
+	TakingOver bool
 }
 
 // SetupWith has the manager's leader run the reconciler.
-func (r *Reconciler) SetupWith(mgr manager.Manager) error {
+func (r *Reconciler) SetupWith(ctx context.Context, mgr manager.Manager) error {
+	for _, kind := range []client.Object{&corev1.Pod{}, &tfv1.GPU{}} {
+		if err := mgr.GetFieldIndexer().IndexField(ctx, kind, byHandover, handoverNode); err != nil {
+			return err
+		}
+	}
+	handedOver := watches.Now(func(_ context.Context, changed client.Object) []string { return handoverNode(changed) })
 	publisher := func(_ context.Context, slice client.Object) []string { return []string{dracache.NodeOf(slice)} }
 	relimited := func(_ context.Context, claim client.Object) []string {
-		if claim.GetAnnotations()[api.AnnotationChangedLimits] == "" {
+		if claim.GetAnnotations()[api.AnnotationChangedLimits] == "" && !r.TakingOver {
 			return nil
 		}
 		return []string{dracache.NodeOf(claim)}
@@ -58,10 +66,14 @@ func (r *Reconciler) SetupWith(mgr manager.Manager) error {
 		return []string{claim.(*tfv1.GPUNodeClaim).Status.NodeName}
 	}
 	everyNode, specChanged := watches.Now(watches.Every(r.Client, &corev1.NodeList{})), builder.WithPredicates(predicate.GenerationChangedPredicate{})
-	return builder.ControllerManagedBy(mgr).
-		Named("gpunodes").
+	b := builder.ControllerManagedBy(mgr)
+	if r.TakingOver {
+		b = b.Watches(&tfv1.GPU{}, handedOver)
+	}
+	return b.Named("gpunodes").
 		For(&corev1.Node{}).
 		Watches(&tfv1.GPUNode{}, watches.Now(watches.SameName)).
+		Watches(&corev1.Pod{}, handedOver).
 		Watches(&tfv1.GPUNodeClaim{}, watches.Now(ordered)).
 		Watches(&tfv1.GPUPool{}, everyNode, specChanged).
 		Watches(&tfv1.SchedulingConfigTemplate{}, everyNode, specChanged).
@@ -86,6 +98,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, node *corev1.Node) (reconcil
 		return reconcile.Result{}, fmt.Errorf("get the GPUNode: %w", err)
 	}
 	exists := err == nil
+	if r.TakingOver && !exists {
+		return reconcile.Result{}, nil
+	}
 
 	claims, err := order.For(ctx, r.Client, node)
 	if err != nil {
@@ -101,6 +116,14 @@ func (r *Reconciler) Reconcile(ctx context.Context, node *corev1.Node) (reconcil
 		}
 		choice.Pool.Offload(templates.Items).ApplyTo(wanted.Spec.Settings)
 	}
+	inherited, err := r.observe(ctx, node, current)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	if r.TakingOver {
+		return r.share(ctx, inherited, wanted, choice)
+	}
+	inherited.Adopt(wanted)
 	needed := choice.Pool != nil || len(r.Cache.DevicesOn(node.Name)) > 0 || worthKeeping(wanted)
 	switch {
 	case !exists && needed && node.DeletionTimestamp == nil:

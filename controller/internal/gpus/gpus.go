@@ -29,6 +29,7 @@ import (
 	"tensor-fusion.ai/dra/controller/internal/vendors"
 	"tensor-fusion.ai/dra/controller/internal/watches"
 	"tensor-fusion.ai/dra/deviceclasses"
+	"tensor-fusion.ai/dra/internal/handover"
 )
 
 const (
@@ -59,13 +60,20 @@ func (r *Reconciler) Reconcile(ctx context.Context, gpuNode *tfv1.GPUNode) (reco
 	if err := r.Client.Get(ctx, client.ObjectKeyFromObject(gpuNode), node); err != nil || gpuNode.DeletionTimestamp != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err) // Kubernetes collects what they own
 	}
+	if handover.Untouched(gpuNode) {
+		return reconcile.Result{}, nil // its GPU objects have yet to tell which pods of TensorFusion's are where
+	}
 	s, err := r.survey(ctx, node, gpuNode)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
 
 	var result reconcile.Result
+	inherited := handover.Of(gpuNode)
 	for _, c := range s.cards {
+		if c.missing() && inherited.Withholds(c.UUID) {
+			continue // its object stays as TensorFusion left it
+		}
 		recheck, err := r.showCard(ctx, s, c)
 		if err != nil {
 			return watches.Retry(fmt.Errorf("write GPU %s: %w", c.name, err))

@@ -25,6 +25,7 @@ import (
 	"tensor-fusion.ai/dra/controller/internal/catalog"
 	"tensor-fusion.ai/dra/controller/internal/conditions"
 	"tensor-fusion.ai/dra/controller/internal/quota"
+	"tensor-fusion.ai/dra/controller/internal/takeover"
 	"tensor-fusion.ai/dra/controller/internal/watches"
 )
 
@@ -32,6 +33,8 @@ import (
 type Reconciler struct {
 	Client client.Client
 	Events events.EventRecorder
+	// Namespaces are those whose quotas get a status. The label goes on any, or claims would escape the quota.
+	Namespaces takeover.Namespaces
 
 	mu    sync.Mutex
 	usage map[string]quota.Charge
@@ -81,7 +84,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, namespace *corev1.Namespace)
 	r.mu.Unlock()
 	var err error
 	for i := range quotas.Items {
-		if known {
+		if known && r.Namespaces.Has(namespace) {
 			err = errors.Join(err, r.writeStatus(ctx, &quotas.Items[i], inEffect.Name, used))
 		}
 	}

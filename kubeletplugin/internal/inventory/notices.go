@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"tensor-fusion.ai/dra/internal/handover"
 	"tensor-fusion.ai/dra/kubeletplugin/internal/nodeevents"
 )
 
@@ -32,7 +33,11 @@ type notices struct {
 
 func (n *notices) report(now time.Time, current problems) {
 	for resource := range n.last.rivals.Difference(current.rivals) {
-		n.events.DevicePluginGone(resource)
+		if resource == handover.Resource {
+			n.events.GPUsTakenOver()
+		} else {
+			n.events.DevicePluginGone(resource)
+		}
 	}
 	known := n.last
 	if !now.Before(n.repeatAt) {
@@ -41,7 +46,11 @@ func (n *notices) report(now time.Time, current problems) {
 	n.last = current
 
 	for resource := range current.rivals.Difference(known.rivals) {
-		n.events.DevicePluginConflict(resource)
+		if resource == handover.Resource {
+			n.events.GPUsWithheld()
+		} else {
+			n.events.DevicePluginConflict(resource)
+		}
 	}
 	for vendor := range current.unprovided.Difference(known.unprovided) {
 		n.events.ProviderConfigMissing(vendor)

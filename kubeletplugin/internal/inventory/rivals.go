@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,6 +11,7 @@ import (
 	tfv1 "tensor-fusion.ai/dra/api/v1"
 	"tensor-fusion.ai/dra/deviceclasses"
 	"tensor-fusion.ai/dra/driver"
+	"tensor-fusion.ai/dra/internal/handover"
 	"tensor-fusion.ai/dra/kubeletplugin/internal/nodeconfig"
 )
 
@@ -34,12 +36,17 @@ func (r rival) after(now time.Time, node *corev1.Node, vendor string, providers 
 	return rival{}
 }
 
-// rivals are by vendor, and none is zero.
-type rivals map[string]rival
+// rivals are those who have some of the node's cards.
+type rivals struct {
+	// plugins are by vendor, and none is zero.
+	plugins map[string]rival
+	// inherited are the UUIDs of the cards that are TensorFusion's.
+	inherited sets.Set[string]
+}
 
-// after returns the rivals of the cards' vendors. A node without cards may be about to get NVIDIA's.
+// after returns the rivals for the cards. A node without cards may be about to get NVIDIA's.
 func (r rivals) after(now time.Time, config nodeconfig.Config, cards []deviceclasses.Card) rivals {
-	vendors, next := sets.New[string](), rivals{}
+	vendors, next := sets.New[string](), rivals{plugins: map[string]rival{}, inherited: inherited(config.Handover, cards)}
 	for _, card := range cards {
 		vendors.Insert(card.Vendor)
 	}
@@ -47,22 +54,47 @@ func (r rivals) after(now time.Time, config nodeconfig.Config, cards []devicecla
 		vendors.Insert(driver.NVIDIA)
 	}
 	for vendor := range vendors {
-		if found := r[vendor].after(now, config.Node, vendor, config.Providers); found.resource != "" {
-			next[vendor] = found
+		if found := r.plugins[vendor].after(now, config.Node, vendor, config.Providers); found.resource != "" {
+			next.plugins[vendor] = found
 		}
 	}
 	return next
 }
 
+// inherited returns all of the cards if the record names one that is not among them,
+// since TensorFusion's name for a card may differ from its driver's.
+func inherited(record handover.Record, cards []deviceclasses.Card) sets.Set[string] {
+	unmatched, all, withheld := sets.New[string](), sets.New[string](), sets.New[string]()
+	for _, holder := range record.Holders {
+		unmatched.Insert(holder.GPUs...)
+	}
+	for _, card := range cards {
+		unmatched.Delete(strings.ToLower(card.UUID))
+		if all.Insert(card.UUID); record.Withholds(card.UUID) {
+			withheld.Insert(card.UUID)
+		}
+	}
+	if len(unmatched) > 0 {
+		return all
+	}
+	return withheld
+}
+
 // hold reports whether a card is a rival's.
-func (r rivals) hold(card deviceclasses.Card) bool { return r[card.Vendor].resource != "" }
+func (r rivals) hold(card deviceclasses.Card) bool {
+	return r.plugins[card.Vendor].resource != "" || r.inherited.Has(card.UUID)
+}
 
-func (r rivals) present() bool { return len(r) > 0 }
+func (r rivals) present() bool { return len(r.plugins)+len(r.inherited) > 0 }
 
+// resources returns the rivals' own. TensorFusion's is handover.Resource.
 func (r rivals) resources() sets.Set[corev1.ResourceName] {
 	names := sets.New[corev1.ResourceName]()
-	for _, one := range r {
+	for _, one := range r.plugins {
 		names.Insert(one.resource)
+	}
+	if len(r.inherited) > 0 {
+		names.Insert(handover.Resource)
 	}
 	return names
 }

@@ -16,6 +16,7 @@ import (
 	tfv1 "tensor-fusion.ai/dra/api/v1"
 	"tensor-fusion.ai/dra/deviceclasses"
 	"tensor-fusion.ai/dra/driver/models"
+	"tensor-fusion.ai/dra/internal/handover"
 	"tensor-fusion.ai/dra/kubeletplugin/internal/apiclient"
 	"tensor-fusion.ai/dra/kubeletplugin/internal/nodeevents"
 )
@@ -29,10 +30,15 @@ type Config struct {
 	Providers []tfv1.ProviderConfig
 	// Models are those of the Providers.
 	Models models.Table
+	// Handover says which GPUs are still TensorFusion's.
+	Handover handover.Record
 }
 
 // Source gives the current Config, to one goroutine.
 type Source struct {
+	// TakingOver says that the node is a live TensorFusion's until the operator says otherwise.
+	TakingOver bool
+
 	nodes     *mirror[*corev1.Node]
 	gpuNodes  *mirror[*tfv1.GPUNode]
 	providers *mirror[*tfv1.ProviderConfig]
@@ -85,11 +91,24 @@ func (s *Source) Current() Config {
 	if nodes := s.nodes.list(); len(nodes) > 0 {
 		s.last.Node = nodes[0]
 	}
-	s.last.Settings = s.Settings()
+	s.last.Settings, s.last.Handover = s.Settings(), s.handover()
 	if providers := s.providers.list(); !slices.Equal(providers, s.parsed) {
 		s.parse(providers)
 	}
 	return s.last
+}
+
+func (s *Source) handover() handover.Record {
+	var gpuNode *tfv1.GPUNode
+	if own := s.gpuNodes.list(); len(own) > 0 {
+		gpuNode = own[0]
+	}
+	// The operator has yet to look at a node whose hypervisor still runs.
+	unseen := handover.Untouched(gpuNode) && handover.HasResource(s.last.Node.Status.Capacity)
+	if record := handover.Of(gpuNode); record.Stage != "" || !s.TakingOver && !unseen {
+		return record
+	}
+	return handover.Record{Stage: handover.Fencing}
 }
 
 func (s *Source) parse(providers []*tfv1.ProviderConfig) {

@@ -22,6 +22,7 @@ import (
 	"tensor-fusion.ai/dra/controller/internal/remote/outfit"
 	"tensor-fusion.ai/dra/controller/internal/remote/pairing"
 	"tensor-fusion.ai/dra/controller/internal/remote/role"
+	"tensor-fusion.ai/dra/controller/internal/takeover"
 )
 
 const (
@@ -34,11 +35,12 @@ const (
 
 // Reconciler keeps each workload's remote workers, and pairs its clients with them.
 type Reconciler struct {
-	Client   client.Client
-	Catalog  *catalog.Catalog
-	Root     *Root
-	Defaults outfit.Defaults
-	Events   events.EventRecorder
+	Client     client.Client
+	Catalog    *catalog.Catalog
+	Root       *Root
+	Defaults   outfit.Defaults
+	Events     events.EventRecorder
+	Namespaces takeover.Namespaces
 
 	replaced superseded
 }
@@ -58,14 +60,16 @@ func (r *Reconciler) SetupWith(ctx context.Context, mgr manager.Manager) error {
 		}
 		b = b.Watches(kind, affected)
 	}
-	return b.Complete(r)
+	return b.Watches(&corev1.Namespace{}, r.Namespaces.Workloads()).Complete(r.Namespaces.Confine(r))
 }
 
 func workloadOf(object client.Object) []string {
 	var name string
 	switch object := object.(type) {
 	case *tfv1.TensorFusionConnection:
-		name = object.Spec.WorkloadName
+		if !takeover.Inherited(object) {
+			name = object.Spec.WorkloadName
+		}
 	case *corev1.Pod:
 		asClient, _ := role.OfClient(object)
 		asWorker, _ := role.OfWorker(object)
@@ -83,7 +87,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if r.replaced.among(request.NamespacedName, snapshot.Pods) {
+	if takeover.Unadopted(snapshot.Workload) || r.replaced.among(request.NamespacedName, snapshot.Pods) {
 		return reconcile.Result{}, nil // The change that the cache has yet to see brings the workload back.
 	}
 	if len(snapshot.Pods)+len(snapshot.Connections) == 0 && !role.IsGroup(snapshot.Workload) {
