@@ -162,6 +162,7 @@ func (n *node) publish(ctx context.Context, tasks *errgroup.Group, client apicli
 	if err != nil {
 		return err
 	}
+	config.TakingOver = n.takingOver
 	n.config = config
 	n.upgrade.Follow(config.DriverUpgrade)
 	publisher := &inventory.Publisher{

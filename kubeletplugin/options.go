@@ -23,6 +23,7 @@ type Options struct {
 	imageFilesDir   string
 	healthAddress   string
 	keepComputeMode bool
+	takingOver      bool
 }
 
 // AddFlags registers the options and their defaults.
@@ -38,6 +39,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 		"The node's directories to look for other vendors' accelerator libraries in, in order.")
 	flags.BoolVar(&o.awaitToolkit, "await-container-toolkit", false, "Offer no GPU until the GPU Operator has validated its container toolkit.")
 	flags.BoolVar(&o.keepComputeMode, "mps-keep-compute-mode", false, "Do not make the GPUs of hard claims exclusive to their MPS server.")
+	flags.BoolVar(&o.takingOver, "takeover", false, "Offer no GPU until the operator has taken the node over from a live TensorFusion.")
 	flags.StringVar(&o.imageFilesDir, "image-files-dir", "/usr/lib/tensor-fusion", "Directory of the limiter and the CDI hooks to copy to the node.")
 	flags.StringVar(&o.healthAddress, "health-address", ":8081", "Address to serve /healthz, /readyz and /metrics on; empty for none.")
 }

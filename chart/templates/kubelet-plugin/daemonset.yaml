@@ -58,6 +58,9 @@ spec:
         {{- if .Values.controller.compatibleWithNvidiaContainerToolkit }}
         - --await-container-toolkit
         {{- end }}
+        {{- if (.Values.takeover).enabled }}
+        - --takeover
+        {{- end }}
         - --v={{ .Values.logLevel }}
         env:
         - name: NODE_NAME
