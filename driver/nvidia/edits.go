@@ -26,6 +26,7 @@ func addEdits(ctx context.Context, inventory *driver.Inventory, library nvml.Int
 		nvcdi.WithNvmlLib(library),
 		nvcdi.WithDriverRoot(found.root),
 		nvcdi.WithDevRoot(devRoot),
+		nvcdi.WithLibrarySearchPaths(found.searchPaths),
 		nvcdi.WithNVIDIACDIHookPath(options.HookPath),
 		nvcdi.WithFeatureFlags(nvcdi.FeatureDisableNvsandboxUtils),
 		// That hook lets a container's environment choose its own memory limit.

@@ -25,14 +25,19 @@ var libraryDirs = []string{
 	"/lib64",
 	"/lib/x86_64-linux-gnu",
 	"/lib/aarch64-linux-gnu",
-	"/usr/lib",
+	plainLibraryDir,
 }
+
+// plainLibraryDir is Bottlerocket's, and the only one that nvcdi does not search by itself.
+const plainLibraryDir = "/usr/lib"
 
 // installation is a driver on the node. Its paths are as this process sees them.
 type installation struct {
 	root string
 	// nvml is the library's file, whose name ends in the driver's version.
 	nvml string
+	// searchPaths replace nvcdi's own, if there are any.
+	searchPaths []string
 }
 
 // locate returns the first of the roots that holds a driver.
@@ -45,9 +50,14 @@ func locate(hostRoot string, roots []string) (installation, error) {
 		}
 		for _, dir := range libraryDirs {
 			library, err := securejoin.SecureJoin(resolved, filepath.Join(dir, nvmlLibrary))
-			if err == nil && exists(library) {
-				return installation{root: resolved, nvml: library}, nil
+			if err != nil || !exists(library) {
+				continue
 			}
+			found := installation{root: resolved, nvml: library}
+			if dir == plainLibraryDir {
+				found.searchPaths = []string{filepath.Dir(library)}
+			}
+			return found, nil
 		}
 	}
 	return installation{}, fmt.Errorf("no NVIDIA driver: %s is not under %s; install the driver, or set the chart's driver.roots to where it is",
