@@ -42,8 +42,16 @@ type Server struct {
 
 // Start runs the programs in $KUBEBUILDER_ASSETS, with any feature gates given.
 func Start(ctx context.Context, featureGates ...string) (*Server, error) {
+	return StartWithFlags(ctx, map[string][]string{"feature-gates": featureGates})
+}
+
+// StartWithFlags adds values to flags of the API server, by name.
+func StartWithFlags(ctx context.Context, flags map[string][]string) (*Server, error) {
 	s := &Server{env: envtest.Environment{ControlPlaneStartTimeout: patience, ControlPlaneStopTimeout: patience}}
-	s.env.ControlPlane.GetAPIServer().Configure().Append("feature-gates", append(featureGates, "AllAlpha=false")...)
+	for name, values := range flags {
+		s.env.ControlPlane.GetAPIServer().Configure().Append(name, values...)
+	}
+	s.env.ControlPlane.GetAPIServer().Configure().Append("feature-gates", "AllAlpha=false")
 	if err := s.audit(); err != nil {
 		return nil, err
 	}
