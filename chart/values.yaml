@@ -28,6 +28,11 @@ gpuModels: []
 # and no label. It needs Kubernetes 1.36 or later.
 extendedResourceName: ""
 
+kueue:
+  # Tell Kueue what each Workload's pods will claim. Kueue needs the configuration
+  # in examples/kueue first, or it admits none of them.
+  enabled: false
+
 # The default TensorFusionCluster. Its one pool is called <name>-<pool.name>.
 cluster:
   enabled: true

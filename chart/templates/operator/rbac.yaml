@@ -52,8 +52,14 @@ rules:
   verbs: [get, list, watch]
 - apiGroups: [node.k8s.io]
   resources: [runtimeclasses]
+  {{- if not (.Values.kueue).enabled }}
   resourceNames: [ascend]
+  {{- end }}
   verbs: [get]
+# While HAMi's webhook is there, its pods are left to it.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations]
+  verbs: [list]
 # The policy tensor-fusion-quota-label confines the patch to one label.
 - apiGroups: [""]
   resources: [namespaces]

@@ -65,6 +65,22 @@ webhooks:
     - {key: tensor-fusion.ai/enabled, operator: In, values: ["true", "True", "TRUE"]}
   # A later webhook may add a container, or a vendor's resource.
   reinvocationPolicy: IfNeeded
+# These need no label. No node has such a resource, so untranslated they would wait for ever.
+- name: fraction-pods.tensor-fusion.ai
+  {{- include "tensor-fusion.webhookCall" (dict "root" . "path" "/mutate-pod") | nindent 2 }}
+  failurePolicy: {{ .Values.controller.admissionWebhooks.failurePolicy }}
+  rules:
+  - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+  {{- include "tensor-fusion.movedNamespaces" . }}
+  objectSelector:
+    matchExpressions:
+    - {key: tensor-fusion.ai/enabled, operator: NotIn, values: ["true", "True", "TRUE", "false", "False", "FALSE"]}
+  matchConditions:
+  - name: asks-for-a-fraction
+    expression: >-
+      (object.spec.containers + object.spec.?initContainers.orValue([])).exists(container,
+      container.?resources.?requests.orValue({}).exists(name, name in
+      ["tensor-fusion.ai/tflops", "tensor-fusion.ai/compute-percent", "tensor-fusion.ai/vram", "tensor-fusion.ai/vram-percent"]))
 # These pods can do without the operator, and may be another driver's. The scheduler
 # reads requests, which default to the limits.
 - name: claiming-pods.tensor-fusion.ai
@@ -121,6 +137,27 @@ webhooks:
       oldObject.metadata.?annotations[?"tensor-fusion.ai/connection"].hasValue()) &&
       (object.spec != oldObject.spec ||
       {{- include "tensor-fusion.editsALimit" . | nindent 6 }})
+{{- if (.Values.kueue).enabled }}
+# A Workload that slipped by would be charged nothing. Its pod sets are fixed once it holds quota.
+- name: kueue-workloads.tensor-fusion.ai
+  {{- include "tensor-fusion.webhookCall" (dict "root" . "path" "/mutate-kueue-workload") | nindent 2 }}
+  failurePolicy: {{ .Values.controller.admissionWebhooks.failurePolicy }}
+  rules:
+  - {apiGroups: [kueue.x-k8s.io], apiVersions: [v1beta2], resources: [workloads], operations: [CREATE, UPDATE], scope: Namespaced}
+  {{- include "tensor-fusion.movedNamespaces" . }}
+  matchConditions:
+  - name: has-new-pod-sets
+    expression: oldObject == null || (!oldObject.?status.?admission.hasValue() && object.spec.podSets != oldObject.spec.podSets)
+  - name: may-ask-for-a-gpu
+    expression: >-
+      object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == "StatefulSet") ||
+      object.spec.podSets.exists(set, has(set.template.spec.resourceClaims) ||
+      set.template.?metadata.?labels[?"tensor-fusion.ai/enabled"].hasValue() ||
+      set.template.spec.?schedulingGates.orValue([]).exists(gate, gate.name.startsWith("tensor-fusion.ai/")) ||
+      (set.template.spec.containers + set.template.spec.?initContainers.orValue([])).exists(container,
+      container.?resources.?limits.orValue({}).exists(name, name.contains("/")) ||
+      container.?resources.?requests.orValue({}).exists(name, name.contains("/"))))
+{{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
