@@ -18,11 +18,12 @@ type Filter struct {
 	// Models are in lower case, and match a card's alias or its product name.
 	Models  []string `json:"models,omitempty"`
 	Indices []int    `json:"indices,omitempty"`
+	Cards   CardList `json:"cards,omitzero"`
 }
 
 // Accepts reports whether the scheduler would let a claim with this filter have the device.
 func (f Filter) Accepts(device Listing) bool {
-	return (f.Pool == "" || f.Pool == device.Pool) &&
+	return (f.Pool == "" || f.Pool == device.Pool) && f.Cards.accepts(device) &&
 		(f.Vendor == "" || f.Vendor == device.Vendor) &&
 		(len(f.Indices) == 0 || slices.Contains(f.Indices, device.Index)) &&
 		(len(f.Models) == 0 || slices.Contains(f.Models, strings.ToLower(device.Model)) ||
@@ -46,7 +47,7 @@ func (f Filter) selectors() []resourceapi.DeviceSelector {
 	if len(f.Indices) > 0 {
 		selectors = append(selectors, selector("%s in %s", attribute(api.AttributeIndex), celList(f.Indices, strconv.Itoa)))
 	}
-	return selectors
+	return append(selectors, f.Cards.selectors()...)
 }
 
 func selector(format string, args ...any) resourceapi.DeviceSelector {
