@@ -80,6 +80,18 @@ const (
 	AttributeNVLinkGroup resourceapi.QualifiedName = "nvlinkGroup"
 )
 
+// Only slots have these. A slot is an equal part of a card, on a cluster that cannot share a device.
+const (
+	// AttributeSlots is how many slots the card has.
+	AttributeSlots resourceapi.QualifiedName = "slots"
+	// AttributeSlot is the slot's number, from 0.
+	AttributeSlot resourceapi.QualifiedName = "slot"
+	// CapacityCardTFLOPS is the compute of the whole card.
+	CapacityCardTFLOPS resourceapi.QualifiedName = "cardTflops"
+	// CapacityCardVRAM is the memory of the whole card.
+	CapacityCardVRAM resourceapi.QualifiedName = "cardVram"
+)
+
 const (
 	// CapacityTFLOPS is dense FP16 compute.
 	CapacityTFLOPS resourceapi.QualifiedName = "tflops"

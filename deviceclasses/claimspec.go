@@ -27,6 +27,8 @@ const mostLoosePartitions = 3
 // ErrNoCardSeen reports a percent request that no published card can give a size to.
 var ErrNoCardSeen = errors.New("a percentage needs a card to be a percentage of, and no published GPU matches the pod's pool, vendor, model and indices")
 
+var errNoSlotsSeen = errors.New("a fraction is a number of slots on this cluster, and no published GPU that matches the pod has enough")
+
 // RequestName returns the name, in the demand's claim, of one of its Groups.
 func (d Demand) RequestName(group int) string {
 	if len(d.Groups) == 0 {
@@ -36,7 +38,7 @@ func (d Demand) RequestName(group int) string {
 }
 
 // ClaimSpec returns the claim that meets the demand. published are the
-// cluster's devices, which only a percent request or a partition needs.
+// cluster's devices, which only a percent request, a partition or slots need.
 //
 // GPUs that go to the same containers are one request with a count: the
 // scheduler rejects a node for that in milliseconds, and for a request each in
@@ -49,7 +51,18 @@ func (d Demand) ClaimSpec(cluster Cluster, published []Listing) (resourceapi.Res
 // are dealt to the Groups in order. The claim can still have any others that
 // meet the demand, on any node. A partition then needs no published devices, and
 // without them keeps to the preferred template, or for many to their placements.
+// Slots keep to the preferred GPUs' size, and without published devices to their indices.
 func (d Demand) SteeredClaimSpec(cluster Cluster, published, preferred []Listing) (resourceapi.ResourceClaimSpec, error) {
+	slotted := preferred
+	if len(preferred) == 0 {
+		slotted = d.anySlots(published)
+	}
+	switch {
+	case int64(len(slotted)) == d.Count && slotted[0].Slots > 0:
+		return d.finish(d.slotClaim(d.groups(), slotted, len(published) > 0), slotted)
+	case d.Isolation.Fractional() && cluster.WholeGPUsOnly != "" && len(preferred) == 0:
+		return resourceapi.ResourceClaimSpec{}, errNoSlotsSeen
+	}
 	choices := []choice{{requests: d.Requests}}
 	partitioned := d.Isolation == api.IsolationPartitioned
 	if partitioned {
@@ -61,11 +74,12 @@ func (d Demand) SteeredClaimSpec(cluster Cluster, published, preferred []Listing
 			return resourceapi.ResourceClaimSpec{}, ErrNoCardSeen
 		}
 	}
-	groups := d.Groups
-	if len(groups) == 0 {
-		groups = []int64{d.Count}
-	}
+	groups := d.groups()
 
+	// Only a node that has seen the cluster's upgrade publishes a device to share.
+	if d.Isolation.Fractional() {
+		cluster = Cluster{}
+	}
 	var claim resourceapi.DeviceClaim
 	// An older cluster may drop a request's alternatives.
 	steered := cluster.WholeGPUsOnly == "" && int64(len(preferred)) == d.Count && len(choices) < resourceapi.FirstAvailableDeviceRequestMaxSize
@@ -82,13 +96,30 @@ func (d Demand) SteeredClaimSpec(cluster Cluster, published, preferred []Listing
 		dealt += count
 	}
 	if len(groups) > 1 && d.Isolation != api.IsolationShared || partitioned && d.Count > 1 {
-		claim.Constraints = []resourceapi.DeviceConstraint{{DistinctAttribute: new(resourceapi.FullyQualifiedName(api.DriverName + "/" + api.AttributeUUID))}}
+		claim.Constraints = []resourceapi.DeviceConstraint{{DistinctAttribute: new(sameGPU)}}
 	}
+	return d.finish(claim, preferred)
+}
+
+func (d Demand) groups() []int64 {
+	if len(d.Groups) == 0 {
+		return []int64{d.Count}
+	}
+	return d.Groups
+}
+
+// finish adds the topology and the GPUConfig to a claim's requests.
+func (d Demand) finish(claim resourceapi.DeviceClaim, preferred []Listing) (resourceapi.ResourceClaimSpec, error) {
 	if d.Topology != nil && d.Count > 1 {
 		d.Topology.constrain(&claim, preferred)
 	}
+	config := v1alpha1.GPUConfig{QoS: d.QoS}
+	if len(preferred) > 0 && preferred[0].Slots > 0 {
+		requests := d.RequestsOn(preferred[0])
+		config.Requests = v1alpha1.Requests{TFLOPS: requests.TFLOPS(), VRAM: requests.VRAM()}
+	}
 	var err error
-	claim.Config, err = d.configs()
+	claim.Config, err = d.withLimits(config)
 	return resourceapi.ResourceClaimSpec{Devices: claim}, err
 }
 
@@ -205,8 +236,7 @@ func atLeast(size Amounts) resourceapi.DeviceSelector {
 	return selector(comparison+" && "+comparison, api.DriverName, api.CapacityTFLOPS, size.TFLOPS(), api.DriverName, api.CapacityVRAM, size.VRAM())
 }
 
-func (d Demand) configs() ([]resourceapi.DeviceClaimConfiguration, error) {
-	config := v1alpha1.GPUConfig{QoS: d.QoS}
+func (d Demand) withLimits(config v1alpha1.GPUConfig) ([]resourceapi.DeviceClaimConfiguration, error) {
 	if d.Limits.MilliTFLOPS > 0 {
 		config.Limits.TFLOPS = d.Limits.TFLOPS()
 	} else if d.LimitMilliPercent > 0 {

@@ -18,8 +18,8 @@ var firstWithCounters = version.MajorMinor(1, 36).WithPatch(3)
 // Cluster is what a cluster's control plane lets the driver do. The zero value
 // is a current one.
 type Cluster struct {
-	// WholeGPUsOnly says why the cluster cannot share a GPU between claims. It
-	// is empty if it can.
+	// WholeGPUsOnly says why the cluster cannot share a device between claims, so
+	// that a GPU is handed out whole or as slots. It is empty if it can.
 	WholeGPUsOnly string
 }
 
@@ -31,7 +31,7 @@ func ClusterAt(gitVersion string) (Cluster, error) {
 	}
 	if v.LessThan(firstWithCounters) {
 		return Cluster{WholeGPUsOnly: fmt.Sprintf(
-			"fractions of a GPU need Kubernetes %s or later, and this cluster runs %s", firstWithCounters, v)}, nil
+			"partitions and overselling need Kubernetes %s or later, and this cluster runs %s", firstWithCounters, v)}, nil
 	}
 	return Cluster{}, nil
 }
@@ -44,8 +44,8 @@ func (c Cluster) Modes() []api.Isolation {
 // Supports returns nil if the mode works on the cluster, and otherwise the
 // reason and what to use instead.
 func (c Cluster) Supports(mode api.Isolation) error {
-	if mode != api.IsolationShared && c.WholeGPUsOnly != "" {
-		return errors.New(c.WholeGPUsOnly + "; ask for a whole GPU with isolation shared, which several pods can use through one ResourceClaim")
+	if mode == api.IsolationPartitioned && c.WholeGPUsOnly != "" {
+		return errors.New(c.WholeGPUsOnly + "; ask for a fraction with isolation soft or hard")
 	}
 	return nil
 }

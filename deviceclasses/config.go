@@ -20,6 +20,8 @@ type config struct {
 	qos          api.QoS
 	limits       Amounts
 	milliPercent int64
+	// A request of zero is set, unlike a limit.
+	requestTFLOPS, requestVRAM *int64
 }
 
 // configText mirrors v1alpha1.GPUConfig with its values unparsed, so that a bad
@@ -28,14 +30,18 @@ type configText struct {
 	APIVersion scalar `json:"apiVersion"`
 	Kind       scalar `json:"kind"`
 	QoS        scalar `json:"qos"`
-	Limits     struct {
+	Requests   struct {
+		TFLOPS *scalar `json:"tflops"`
+		VRAM   *scalar `json:"vram"`
+	} `json:"requests"`
+	Limits struct {
 		TFLOPS         *scalar `json:"tflops"`
 		ComputePercent *scalar `json:"computePercent"`
 		VRAM           *scalar `json:"vram"`
 	} `json:"limits"`
 }
 
-const configFields = "a GPUConfig has qos, limits.tflops, limits.computePercent and limits.vram"
+const configFields = "a GPUConfig has qos, limits.tflops, limits.computePercent and limits.vram, and for slots requests.tflops and requests.vram"
 
 // scalar is a JSON string's value, or any other JSON value's text.
 type scalar string
@@ -91,13 +97,26 @@ func decodeConfig(entry resourceapi.DeviceConfiguration, path *field.Path) (conf
 		}
 		return amount
 	}
+	request := func(key string, value *scalar, parse func(string) (int64, error)) *int64 {
+		if value == nil {
+			return nil
+		}
+		amount, err := parse(string(*value))
+		if err != nil {
+			errs = append(errs, field.Invalid(path.Child("requests", key), string(*value), err.Error()))
+			return nil
+		}
+		return &amount
+	}
 	decoded := config{
 		qos: api.QoS(text.QoS),
 		limits: Amounts{
 			MilliTFLOPS: limit("tflops", text.Limits.TFLOPS, ParseTFLOPS),
 			VRAMBytes:   limit("vram", text.Limits.VRAM, ParseVRAM),
 		},
-		milliPercent: limit("computePercent", text.Limits.ComputePercent, ParsePercent),
+		milliPercent:  limit("computePercent", text.Limits.ComputePercent, ParsePercent),
+		requestTFLOPS: request("tflops", text.Requests.TFLOPS, ParseTFLOPS),
+		requestVRAM:   request("vram", text.Requests.VRAM, ParseVRAM),
 	}
 	return decoded, errs
 }
@@ -122,6 +141,7 @@ func configFor(request string, configs []scopedConfig) config {
 			continue
 		}
 		merged.qos = cmp.Or(c.qos, merged.qos)
+		merged.requestTFLOPS, merged.requestVRAM = cmp.Or(c.requestTFLOPS, merged.requestTFLOPS), cmp.Or(c.requestVRAM, merged.requestVRAM)
 		merged.limits.VRAMBytes = cmp.Or(c.limits.VRAMBytes, merged.limits.VRAMBytes)
 		if c.limitsCompute() {
 			merged.limits.MilliTFLOPS, merged.milliPercent = c.limits.MilliTFLOPS, c.milliPercent

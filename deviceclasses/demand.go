@@ -89,7 +89,13 @@ func (d Demand) plausible() bool {
 
 // Accepts reports whether a device is of the kind that the demand takes.
 func (d Demand) Accepts(device Listing) bool {
-	return device.Isolation == d.Isolation && d.Filter.Accepts(device) && (device.Part == nil || device.Part.Template == d.TemplateOn(device.Part))
+	return device.Isolation == d.Isolation && d.Filter.Accepts(device) && (device.Part == nil || device.Part.Template == d.TemplateOn(device.Part)) &&
+		!d.Outgrows(device)
+}
+
+// Outgrows reports whether the demand needs more slots of such devices than one claim can hold.
+func (d Demand) Outgrows(device Listing) bool {
+	return device.Slots > 0 && d.Count*int64(min(device.SlotsFor(d.RequestsOn(device)), device.Slots)) > MaxSlots
 }
 
 // BooksPercent reports whether the claim books a percentage of its card's compute.

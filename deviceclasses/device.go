@@ -35,6 +35,8 @@ type device struct {
 	draws counters
 	// partition is zero in the other modes.
 	partition Partition
+	// slots is zero unless the device is published as that many.
+	slots int
 }
 
 // wholeCard returns the device that takes all of a card for one mode. However
@@ -72,21 +74,25 @@ func partitions(card Card) []device {
 	return devices
 }
 
-func (o Offer) publish(d device, counted bool) resourceapi.Device {
-	published := resourceapi.Device{Name: d.name, Attributes: d.attributes(o.Pool), Capacity: d.capacity(o.TFLOPSOversellPercent)}
-	if !o.offers(d) {
-		published.Taints = []resourceapi.DeviceTaint{{Key: retiringTaint, Effect: resourceapi.DeviceTaintEffectNoSchedule}}
-	}
-	if d.card.Fault != "" {
-		published.Taints = append(published.Taints, resourceapi.DeviceTaint{Key: unhealthyTaint, Value: d.card.Fault, Effect: resourceapi.DeviceTaintEffectNoSchedule})
-	}
-	if counted {
-		published.ConsumesCounters = []resourceapi.DeviceCounterConsumption{{CounterSet: d.card.name(), Counters: d.draws}}
+func (o Offer) publish(d device) resourceapi.Device {
+	published := resourceapi.Device{
+		Name: d.name, Attributes: d.attributes(o.Pool), Capacity: d.capacity(o.TFLOPSOversellPercent), Taints: o.taints(d),
+		ConsumesCounters: []resourceapi.DeviceCounterConsumption{{CounterSet: d.card.name(), Counters: d.draws}},
 	}
 	if d.Mode.Fractional() {
 		published.AllowMultipleAllocations = new(true)
 	}
 	return published
+}
+
+func (o Offer) taints(d device) (taints []resourceapi.DeviceTaint) {
+	if !o.offers(d) {
+		taints = append(taints, resourceapi.DeviceTaint{Key: retiringTaint, Effect: resourceapi.DeviceTaintEffectNoSchedule})
+	}
+	if d.card.Fault != "" {
+		taints = append(taints, resourceapi.DeviceTaint{Key: unhealthyTaint, Value: d.card.Fault, Effect: resourceapi.DeviceTaintEffectNoSchedule})
+	}
+	return taints
 }
 
 func (d device) attributes(pool string) map[resourceapi.QualifiedName]resourceapi.DeviceAttribute {
@@ -107,6 +113,9 @@ func (d device) attributes(pool string) map[resourceapi.QualifiedName]resourceap
 	if d.Mode == api.IsolationPartitioned {
 		attributes[api.AttributePlacement] = number(d.Start)
 	}
+	if d.slots > 0 {
+		attributes[api.AttributeSlots] = number(d.slots)
+	}
 	// The standard attributes are matched against other drivers' devices, so an
 	// unknown one is left out: two unknowns must not look alike.
 	if d.card.PCIBusID != "" {
@@ -122,6 +131,9 @@ func (d device) attributes(pool string) map[resourceapi.QualifiedName]resourceap
 }
 
 func (d device) capacity(oversellPercent int64) map[resourceapi.QualifiedName]resourceapi.DeviceCapacity {
+	if d.slots > 0 {
+		return slotCapacity(d.size, d.slots)
+	}
 	tflops, vram := d.size.TFLOPS(), d.size.VRAM()
 	if !d.Mode.Fractional() {
 		return map[resourceapi.QualifiedName]resourceapi.DeviceCapacity{

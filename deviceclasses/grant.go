@@ -3,7 +3,6 @@ package deviceclasses
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -17,7 +16,8 @@ import (
 // plugin's checkpoint stores it as JSON.
 type Grant struct {
 	// Request is the claim's request, or "request/subrequest".
-	Request   string        `json:"request"`
+	Request string `json:"request"`
+	// Device and ShareID are as JoinSlots gives them.
 	Device    string        `json:"device"`
 	ShareID   types.UID     `json:"shareID,omitempty"`
 	GPU       string        `json:"gpu"`
@@ -90,15 +90,15 @@ func (o Offer) Grants(allocation resourceapi.DeviceAllocationResult) ([]Grant, e
 	}
 	devices := o.devices()
 	var grants []Grant
-	for _, result := range allocation.Results {
+	for _, result := range JoinSlots(allocation.Results) {
 		if result.Driver != api.DriverName {
 			continue
 		}
-		i := slices.IndexFunc(devices, func(d device) bool { return d.name == result.Device })
-		if i < 0 || result.Pool != o.Node {
+		d, found := o.device(result.Device, devices)
+		if !found || result.Pool != o.Node {
 			return nil, fmt.Errorf("device %s/%s is not available on node %s", result.Pool, result.Device, o.Node)
 		}
-		grant, err := devices[i].grant(result, configFor(result.Request, configs))
+		grant, err := d.grant(result, configFor(result.Request, configs))
 		if err != nil {
 			return nil, fmt.Errorf("request %s: %w", result.Request, err)
 		}
@@ -138,20 +138,22 @@ func (d device) grant(result resourceapi.DeviceRequestAllocationResult, c config
 	if d.card.Vendor != driver.NVIDIA {
 		grant.Vendor = d.card.Vendor
 	}
-	if d.Mode == api.IsolationSoft {
+	if d.Mode == api.IsolationSoft && d.slots == 0 {
 		grant.ExtraVRAMBytes = d.card.ExtraVRAMBytes
 	}
 	if result.ShareID != nil {
 		grant.ShareID = *result.ShareID
 	}
-	if result.AdminAccess != nil && *result.AdminAccess {
+	if isAdmin(result) {
 		grant.Admin, grant.Requests = true, Amounts{}
 		return grant, nil
 	}
 	if d.Mode == api.IsolationPartitioned {
 		return grant, nil // the hardware is its limit
 	}
-	if d.Mode.Fractional() {
+	if d.slots > 0 {
+		grant.Requests = Listing{Size: d.size, Slots: d.slots}.reserved(SlotsOf(result).Len(), c)
+	} else if d.Mode.Fractional() {
 		var err error
 		if grant.Requests, err = consumed(result); err != nil {
 			return Grant{}, err

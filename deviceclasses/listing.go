@@ -30,6 +30,9 @@ func GPUName(uuid string) string {
 	return fmt.Sprintf("gpu-%x", sum[:8])
 }
 
+// IsOfGPU reports whether a device is named after a card.
+func IsOfGPU(device, uuid string) bool { return strings.HasPrefix(device, GPUName(uuid)+"-") }
+
 var serialNumber = regexp.MustCompile(`[[:xdigit:]]{8}`)
 
 // ObjectName is the GPUName of a node's card. Some libraries number a node's cards,
@@ -55,13 +58,18 @@ type Listing struct {
 	Size, Capacity Amounts
 	// Part is nil unless the device is a partition.
 	Part *Part
+	// Slots is how many the device is published as, or zero. Picked are those chosen for a claim, if any.
+	Slots  int
+	Picked SlotSet
+	// Latent devices can be had only once their card has taken that form.
+	Latent bool
 
 	// The rest describes the card.
 	UUID, Vendor, Model, ProductName string
 	Index, NUMANode, LinkGroup       int
 }
 
-// ReadDevice reads one of the driver's devices.
+// ReadDevice reads one of the driver's devices. Any slot of a card reads as all of them.
 func ReadDevice(device resourceapi.Device) Listing {
 	text := func(name resourceapi.QualifiedName) string { return ptr.Deref(device.Attributes[name].StringValue, "") }
 	number := func(name resourceapi.QualifiedName) int { return int(ptr.Deref(device.Attributes[name].IntValue, -1)) }
@@ -86,6 +94,7 @@ func ReadDevice(device resourceapi.Device) Listing {
 			listing.Fault = cmp.Or(taint.Value, "unknown")
 		}
 	}
+	listing.readForm(device)
 	if listing.Isolation == api.IsolationPartitioned {
 		listing.Part = &Part{Partition: Partition{Template: text(api.AttributeTemplate), Start: number(api.AttributePlacement)}}
 		for _, consumed := range device.ConsumesCounters {
@@ -100,14 +109,24 @@ func ReadDevice(device resourceapi.Device) Listing {
 }
 
 // ReadSlices reads the devices of one node, which also tells each partition of its card.
+// A card's slots come as one device, followed by the other forms that the card can take.
 func ReadSlices(published []*resourceapi.ResourceSlice) iter.Seq2[*resourceapi.Device, Listing] {
 	var devices []*resourceapi.Device
 	var listings []Listing
 	templates := map[string][]Template{}
 	for _, slice := range published {
 		for i := range slice.Spec.Devices {
-			l := ReadDevice(slice.Spec.Devices[i])
-			devices, listings = append(devices, &slice.Spec.Devices[i]), append(listings, l)
+			device := &slice.Spec.Devices[i]
+			if _, _, number := parseSlot(device.Name); number > 0 {
+				continue
+			}
+			l := ReadDevice(*device)
+			if _, hasForms := device.Attributes[attributeForms]; hasForms || l.Slots > 0 {
+				forms, ofForms := withLatentForms(device, l)
+				devices, listings = append(devices, forms...), append(listings, ofForms...)
+				continue
+			}
+			devices, listings = append(devices, device), append(listings, l)
 			// A fault passes, and leaves the card its templates.
 			if l.Part != nil && (!l.Tainted || l.Fault != "") && !slices.ContainsFunc(templates[l.UUID], func(t Template) bool { return t.Name == l.Part.Template }) {
 				templates[l.UUID] = append(templates[l.UUID], Template{Name: l.Part.Template, Size: l.Size, key: TemplateKey(l.Part.Template)})
@@ -161,7 +180,7 @@ func largestRequest(capacity resourceapi.DeviceCapacity) *resource.Quantity {
 // cannot be read holds all of the device.
 func (l Listing) Grant(result resourceapi.DeviceRequestAllocationResult, configs []resourceapi.DeviceAllocationConfiguration) Grant {
 	card := Card{GPU: driver.GPU{UUID: l.UUID, Vendor: l.Vendor, VRAMBytes: l.Card().VRAMBytes}, MilliTFLOPS: l.Card().MilliTFLOPS, ExtraVRAMBytes: l.Capacity.VRAMBytes - l.Size.VRAMBytes}
-	d := device{Way: Way{Mode: l.Isolation}, name: l.Name, card: card, size: l.Size}
+	d := device{Way: Way{Mode: l.Isolation}, name: l.Name, card: card, size: l.Size, slots: l.Slots}
 	if l.Part != nil {
 		d.partition = l.Part.Partition
 	}

@@ -26,6 +26,10 @@ type Card struct {
 	Withheld sets.Set[Way]
 	// Fault is why the card is unhealthy, as a label value such as "xid-79", or empty.
 	Fault string
+	// Slotting is how the card is cut now. While it is Closed, it takes no new
+	// claims, so that it can take another form.
+	Slotting Slotting
+	Closed   bool
 }
 
 // Way is one way of using a card, and so one of its devices.
@@ -47,9 +51,11 @@ type Offer struct {
 	Node    string
 	Cards   []Card
 	Cluster Cluster
-	// Modes are the ways in which each card is offered. A cluster with whole
-	// GPUs only gets no other than shared.
+	// Modes are the ways in which each card is offered.
 	Modes []api.Isolation
+	// Slots is into how many a card can be cut, on a cluster with whole GPUs only.
+	// Without any, such a cluster has no other mode than shared.
+	Slots int
 	// Pool is the node's GPU pool, or empty.
 	Pool string
 	// TFLOPSOversellPercent is how much compute a soft device has, in percent of
@@ -70,7 +76,7 @@ type CatalogEntry struct {
 	Offered bool
 }
 
-// Catalog lists every device that the node can prepare, offered or not.
+// Catalog lists every device that the node can prepare, offered or not, apart from slots.
 func (o Offer) Catalog() []CatalogEntry {
 	var entries []CatalogEntry
 	for _, d := range o.devices() {
@@ -97,16 +103,17 @@ type Slice struct {
 // each way of using it a device that draws on those counters, so the scheduler
 // itself keeps a card to one mode at a time.
 func (o Offer) Slices() []Slice {
-	counted := o.Cluster.WholeGPUsOnly == ""
+	if !o.counted() {
+		return o.formSlices(o.Cards)
+	}
 	var counterSets []resourceapi.CounterSet
 	var devices []resourceapi.Device
 	for _, d := range o.devices() {
-		// Without counters there are no taints either, and withdrawing is safe.
-		if !o.offers(d) && (!counted || !o.Retiring.Has(d.name)) || !counted && d.card.Fault != "" {
+		if d.card.Slotting.Slots > 0 || !o.offers(d) && !o.Retiring.Has(d.name) {
 			continue
 		}
-		devices = append(devices, o.publish(d, counted))
-		if counted && !slices.ContainsFunc(counterSets, func(set resourceapi.CounterSet) bool { return set.Name == d.card.name() }) {
+		devices = append(devices, o.publish(d))
+		if !slices.ContainsFunc(counterSets, func(set resourceapi.CounterSet) bool { return set.Name == d.card.name() }) {
 			counterSets = append(counterSets, resourceapi.CounterSet{Name: d.card.name(), Counters: d.card.counters()})
 		}
 	}
@@ -118,11 +125,18 @@ func (o Offer) Slices() []Slice {
 	for chunk := range slices.Chunk(devices, resourceapi.ResourceSliceMaxDevicesWithAdvancedFeatures) {
 		result = append(result, Slice{Devices: chunk})
 	}
-	return result
+	return append(result, o.formSlices(slices.DeleteFunc(slices.Clone(o.Cards), func(card Card) bool { return card.Slotting.Slots == 0 }))...)
 }
 
+func (o Offer) counted() bool { return o.Cluster.WholeGPUsOnly == "" }
+
+func (o Offer) allows(card Card, way Way) bool {
+	return slices.Contains(o.Modes, way.Mode) && !card.Withheld.Has(way)
+}
+
+// offers reports whether new claims may have a device. Slots have no place beside counters.
 func (o Offer) offers(d device) bool {
-	return slices.Contains(o.Modes, d.Mode) && !d.card.Withheld.Has(d.Way)
+	return o.allows(d.card, d.Way) && !d.card.Closed && d.slots == d.card.Slotting.Slots && (d.slots == 0 || !o.counted())
 }
 
 // devices returns those of every mode that works on the cluster, since a claim
@@ -133,12 +147,24 @@ func (o Offer) devices() []device {
 		for _, mode := range o.Cluster.Modes() {
 			if mode == api.IsolationPartitioned {
 				devices = append(devices, partitions(card)...)
-			} else {
+			} else if o.counted() || mode == api.IsolationShared {
 				devices = append(devices, wholeCard(card, mode))
 			}
 		}
 	}
 	return devices
+}
+
+// device finds a device, or a card's slots however they were cut.
+func (o Offer) device(name string, among []device) (device, bool) {
+	if i := slices.IndexFunc(among, func(d device) bool { return d.name == name }); i >= 0 {
+		return among[i], true
+	}
+	stem, slotting, _ := parseSlot(name)
+	if i := slices.IndexFunc(o.Cards, func(card Card) bool { return card.name() == stem }); i >= 0 && slotting.Slots > 0 {
+		return slotted(o.Cards[i], slotting), true
+	}
+	return device{}, false
 }
 
 // name is the card's counter set and the stem of its devices' names. It comes

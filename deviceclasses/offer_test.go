@@ -91,9 +91,9 @@ func TestOddHardwareNamesStayPublishable(t *testing.T) {
 }
 
 func TestModesByVersion(t *testing.T) {
-	whole, all := []api.Isolation{api.IsolationShared}, api.Isolations()
+	old, all := []api.Isolation{api.IsolationShared, api.IsolationSoft, api.IsolationHard}, api.Isolations()
 	for version, want := range map[string][]api.Isolation{
-		"v1.33.4+k3s1": whole, "v1.34.3-eks-2a1": whole, "v1.36.2": whole,
+		"v1.33.4+k3s1": old, "v1.34.3-eks-2a1": old, "v1.36.2": old,
 		"v1.36.3": all, "v1.36.3-gke.100": all, "v1.37.0": all,
 	} {
 		cluster, err := ClusterAt(version)

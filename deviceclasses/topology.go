@@ -61,7 +61,7 @@ func (t Topology) constrain(claim *resourceapi.DeviceClaim, preferred []Listing)
 		known := selector("%s >= 0", attribute(api.AttributeNUMANode))
 		for _, request := range claim.Requests {
 			if request.Exactly != nil {
-				request.Exactly.Selectors = append(request.Exactly.Selectors, known)
+				request.Exactly.Selectors = slices.Insert(slices.Clip(request.Exactly.Selectors), 0, known) // a slot's pin stays last
 			}
 			for i, option := range request.FirstAvailable {
 				request.FirstAvailable[i].Selectors = append(slices.Clip(option.Selectors), known)

@@ -31,15 +31,27 @@ type alternative struct {
 	class    string
 	capacity *resourceapi.CapacityRequirements
 	admin    bool
+	// count is zero for all of a node's devices.
+	count     int64
+	selectors []resourceapi.DeviceSelector
+}
+
+func countOf(mode resourceapi.DeviceAllocationMode, count int64) int64 {
+	if mode == resourceapi.DeviceAllocationModeAll {
+		return 0
+	}
+	return max(count, 1)
 }
 
 func alternatives(request resourceapi.DeviceRequest, path *field.Path) []alternative {
-	if request.Exactly != nil {
-		return []alternative{{request.Name, path, request.Exactly.DeviceClassName, request.Exactly.Capacity, ptr.Deref(request.Exactly.AdminAccess, false)}}
+	if e := request.Exactly; e != nil {
+		return []alternative{{request.Name, path, e.DeviceClassName, e.Capacity, ptr.Deref(e.AdminAccess, false), countOf(e.AllocationMode, e.Count), e.Selectors}}
 	}
 	var result []alternative
 	for i, sub := range request.FirstAvailable {
-		result = append(result, alternative{request.Name + "/" + sub.Name, path.Child("firstAvailable").Index(i), sub.DeviceClassName, sub.Capacity, false})
+		result = append(result, alternative{
+			request.Name + "/" + sub.Name, path.Child("firstAvailable").Index(i), sub.DeviceClassName, sub.Capacity, false, countOf(sub.AllocationMode, sub.Count), sub.Selectors,
+		})
 	}
 	return result
 }
@@ -70,6 +82,7 @@ func (c Cluster) ReviewClaim(claim resourceapi.DeviceClaim, classes Classes, pat
 	for i, request := range claim.Requests {
 		c.reviewRequest(&review, alternatives(request, path.Child("requests").Index(i)), classes, configs)
 	}
+	c.reviewSlots(&review, claim, classes, path)
 	return review
 }
 
@@ -87,7 +100,7 @@ func (c Cluster) reviewRequest(review *Review, alts []alternative, classes Class
 		requests, errs := requestedAmounts(alt, cmp.Or(mode, api.IsolationSoft))
 		review.Errors = append(review.Errors, errs...)
 		switch {
-		case len(errs) > 0:
+		case len(errs) > 0 || c.WholeGPUsOnly != "" && mode.Fractional(): // slots have no capacity to ask for
 		case alt.admin && (!mode.Fractional() || !alt.asks(api.CapacityVRAM) || requests != Amounts{}):
 			review.warn(alt.path, `the scheduler checks capacity for admin access too; to reach GPUs that shares are using, ask soft.tensor-fusion.ai for vram "0"`)
 		case mode == api.IsolationPartitioned:

@@ -37,7 +37,7 @@ func TestReviewClaim(t *testing.T) {
 			capacity + `: Unsupported value: "vrm": supported values: "tflops", "vram", "clients"`,
 		}},
 		"every bad config field at once": {request: soft("vram: 4Gi"), config: "qos: gold, limit: {}, limits: {vram: 4GB, computePercent: 101}", errors: []string{
-			parameters + `: Forbidden: unknown field "limit": a GPUConfig has qos, limits.tflops, limits.computePercent and limits.vram`,
+			parameters + `: Forbidden: unknown field "limit": a GPUConfig has qos, limits.tflops, limits.computePercent and limits.vram, and for slots requests.tflops and requests.vram`,
 			parameters + `.qos: Unsupported value: "gold": supported values: "low", "medium", "high", "critical"`,
 			parameters + `.limits.vram: Invalid value: "4GB": ` + vramForm + "; did you mean 4Gi or 4G?",
 			parameters + `.limits.computePercent: Invalid value: "101": must be a percentage from 0 to 100, such as 25`,
@@ -73,13 +73,13 @@ func TestReviewClaim(t *testing.T) {
 		}},
 		"no VRAM request": {request: soft("tflops: 1"), warnings: []string{capacity + "[vram]: not set, so the request reserves all of a card's VRAM"}},
 		"a compute limit": {request: soft("vram: 4Gi"), config: "limits: {tflops: 5}"},
-		"a fraction on an old cluster": {cluster: oldCluster, request: soft("vram: 4Gi"), errors: []string{
-			`d.requests[0].deviceClassName: Invalid value: "soft.tensor-fusion.ai": it is old; ask for a whole GPU with isolation shared, which several pods can use through one ResourceClaim`,
+		"a partition on an old cluster": {cluster: oldCluster, request: "{name: gpu, exactly: {deviceClassName: partitioned.tensor-fusion.ai}}", errors: []string{
+			`d.requests[0].deviceClassName: Invalid value: "partitioned.tensor-fusion.ai": it is old; ask for a fraction with isolation soft or hard`,
 		}},
 		"a fallback makes an unavailable mode harmless": {
 			cluster:  oldCluster,
-			request:  "{name: gpu, firstAvailable: [{name: a, deviceClassName: hard.tensor-fusion.ai}, {name: b, deviceClassName: shared.tensor-fusion.ai}]}",
-			warnings: []string{"d.requests[0].firstAvailable[0].deviceClassName: this alternative is never chosen: it is old; ask for a whole GPU with isolation shared, which several pods can use through one ResourceClaim"},
+			request:  "{name: gpu, firstAvailable: [{name: a, deviceClassName: partitioned.tensor-fusion.ai}, {name: b, deviceClassName: shared.tensor-fusion.ai}]}",
+			warnings: []string{"d.requests[0].firstAvailable[0].deviceClassName: this alternative is never chosen: it is old; ask for a fraction with isolation soft or hard"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

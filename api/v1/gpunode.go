@@ -52,6 +52,9 @@ type GPUNodeSpec struct {
 	// +listType=map
 	// +listMapKey=uid
 	ClaimLimits []ClaimLimits `json:"claimLimits,omitempty"`
+	// Forms say whether each GPU is offered whole or as slots, on a cluster that cannot share a
+	// device. The queue writes them, and a GPU follows once it is empty. One without an entry is whole.
+	Forms GPUForms `json:"forms,omitempty"`
 	// ManageMode is how the node joined its pool.
 	// +kubebuilder:default=AutoSelect
 	// +kubebuilder:validation:Enum=Manual;AutoSelect;Provisioned
@@ -65,6 +68,32 @@ type GPUNodeSpec struct {
 	CloudVendorParam string `json:"cloudVendorParam,omitempty"`
 }
 
+// GPUForms has at most one entry for each GPU.
+// +listType=map
+// +listMapKey=uuid
+type GPUForms []GPUForm
+
+// Of returns the mode that is asked of a GPU, and whether it has an entry.
+func (f GPUForms) Of(uuid string) (mode api.Isolation, listed bool) {
+	for _, form := range f {
+		if form.UUID == uuid {
+			return form.Isolation, true
+		}
+	}
+	return api.IsolationShared, false
+}
+
+// GPUForm is how one GPU is to be offered.
+type GPUForm struct {
+	// UUID is the GPU's.
+	// +required
+	UUID string `json:"uuid"`
+	// Isolation is shared for the whole card, or else the mode of its slots.
+	// +required
+	// +kubebuilder:validation:Enum=shared;soft;hard
+	Isolation api.Isolation `json:"isolation"`
+}
+
 // NodeSettings are what a pool asks of one node.
 type NodeSettings struct {
 	// Pool is the devices' pool attribute.
@@ -74,6 +103,10 @@ type NodeSettings struct {
 	// means 100.
 	// +kubebuilder:validation:XValidation:rule="self >= 100 && self <= 100000",message="must be a percentage from 100 to 100000"
 	TFLOPSOversellRatio int32 `json:"tflopsOversellRatio,omitempty"`
+	// SlotsPerGPU is into how many equal slots a GPU is cut for fractions, on a cluster that cannot
+	// share a device. Unset means 8.
+	// +kubebuilder:validation:XValidation:rule="self >= 2 && self <= 32",message="must be from 2 to 32"
+	SlotsPerGPU int32 `json:"slotsPerGPU,omitempty"`
 	// IsolationPolicy is how the GPUs get their isolation mode. Unset means Dynamic.
 	IsolationPolicy IsolationPolicy `json:"isolationPolicy,omitempty"`
 	// IsolationMode is the node's one mode beside shared, under the Static policy.

@@ -68,6 +68,10 @@ type CapacityConfig struct {
 	WarmResources *PoolResources `json:"warmResources,omitempty"`
 	// Oversubscription offers more than the cards have. Without it, nothing is oversold.
 	Oversubscription *Oversubscription `json:"oversubscription,omitempty"`
+	// SlotsPerGPU is into how many equal slots a GPU is cut for fractions, on a cluster that cannot
+	// share a device. Unset means 8.
+	// +kubebuilder:validation:XValidation:rule="self >= 2 && self <= 32",message="must be from 2 to 32"
+	SlotsPerGPU int32 `json:"slotsPerGPU,omitempty"`
 }
 
 // PoolResources is an amount of a whole pool.

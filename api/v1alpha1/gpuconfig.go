@@ -27,8 +27,17 @@ type GPUConfig struct {
 
 	// QoS ranks the claim among its neighbours.
 	QoS api.QoS `json:"qos,omitempty"`
+	// Requests say how much of its slots a request reserves, on a cluster that has slots.
+	// They hold if they round up to just those. Other devices take capacity requests.
+	Requests Requests `json:"requests,omitzero"`
 	// Limits cap the use of each GPU.
 	Limits Limits `json:"limits,omitzero"`
+}
+
+// Requests are amounts of one GPU. One that is left out is all that the slots have.
+type Requests struct {
+	TFLOPS *resource.Quantity `json:"tflops,omitempty"`
+	VRAM   *resource.Quantity `json:"vram,omitempty"`
 }
 
 // Limits cap what a claim may use of one GPU.

@@ -146,6 +146,32 @@ spec:
               costPerHour:
                 description: costPerHour is the node's price.
                 type: string
+              forms:
+                description: |-
+                  forms say whether each GPU is offered whole or as slots, on a cluster that cannot share a
+                  device. The queue writes them, and a GPU follows once it is empty. One without an entry is whole.
+                items:
+                  description: GPUForm is how one GPU is to be offered.
+                  properties:
+                    isolation:
+                      description: isolation is shared for the whole card, or else
+                        the mode of its slots.
+                      enum:
+                      - shared
+                      - soft
+                      - hard
+                      type: string
+                    uuid:
+                      description: uuid is the GPU's.
+                      type: string
+                  required:
+                  - isolation
+                  - uuid
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - uuid
+                x-kubernetes-list-type: map
               gpuCardIndices:
                 description: gpuCardIndices picks the cards to offer. Empty means
                   all.
@@ -231,6 +257,17 @@ spec:
                     description: pool is the devices' pool attribute.
                     maxLength: 253
                     type: string
+                  slotsPerGPU:
+                    description: |-
+                      slotsPerGPU is into how many equal slots a GPU is cut for fractions, on a cluster that cannot
+                      share a device. Unset means 8.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: must be from 2 to 32
+                      rule: self >= 2 && self <= 32
                   tflopsOversellRatio:
                     description: |-
                       tflopsOversellRatio is the compute offered on soft devices, in percent of the card's. Unset

@@ -317,6 +317,17 @@ spec:
                                   - message: must be a percentage from 0 to 100
                                     rule: self >= 0 && self <= 100
                               type: object
+                            slotsPerGPU:
+                              description: |-
+                                slotsPerGPU is into how many equal slots a GPU is cut for fractions, on a cluster that cannot
+                                share a device. Unset means 8.
+                              format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
+                              type: integer
+                              x-kubernetes-validations:
+                              - message: must be from 2 to 32
+                                rule: self >= 2 && self <= 32
                             warmResources:
                               description: warmResources is the capacity to keep free.
                               properties:

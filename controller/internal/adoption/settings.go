@@ -45,6 +45,9 @@ func (c Choice) Settings(node *corev1.Node, policy tfv1.IsolationPolicy) tfv1.No
 	if c.Pool != nil {
 		settings.Pool, settings.TFLOPSOversellRatio = c.Pool.Name, c.Pool.OversellRatio()
 		mode = c.Pool.staticMode(node)
+		if capacity := c.Pool.Spec.CapacityConfig; capacity != nil {
+			settings.SlotsPerGPU = capacity.SlotsPerGPU
+		}
 	}
 	if policy == tfv1.IsolationPolicyStatic {
 		settings.IsolationMode = cmp.Or(mode, api.IsolationSoft)

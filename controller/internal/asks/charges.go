@@ -156,7 +156,7 @@ func (t Tariff) Narrow(ask *Ask, f *fleet.Fleet, check func(quota.Charge) error)
 // Allocated returns the charge for an allocation, with changed limits on its soft shares.
 // A card that its node no longer publishes is taken to be of the size that unknown returns.
 func (t Tariff) Allocated(allocation *resourceapi.AllocationResult, changed deviceclasses.Caps, percent bool, f *fleet.Fleet, unknown func() deviceclasses.Amounts) (sum quota.Charge) {
-	for _, result := range allocation.Devices.Results {
+	for _, result := range deviceclasses.JoinSlots(allocation.Devices.Results) {
 		if result.Driver != api.DriverName || ptr.Deref(result.AdminAccess, false) {
 			continue
 		}
@@ -170,6 +170,10 @@ func (t Tariff) Allocated(allocation *resourceapi.AllocationResult, changed devi
 		requests, caps := card, deviceclasses.CapsOf(result.Request, allocation.Devices.Config)
 		if result.ShareID != nil {
 			requests = shareOf(result).Amounts
+			if slots := deviceclasses.SlotsOf(result).Len(); slots > 0 {
+				cut := deviceclasses.Listing{Size: card, Slots: deviceclasses.SlottingOf(result.Device).Slots}
+				requests = cut.SlotRequests(slots, result.Request, allocation.Devices.Config)
+			}
 			if device == nil || device.Isolation == api.IsolationSoft {
 				caps = changed.Over(caps)
 			}

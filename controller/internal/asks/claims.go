@@ -20,19 +20,21 @@ import (
 
 // OfClaim returns what a claim asks of our devices. It has no Requests if that is nothing.
 func (j *Judge) OfClaim(claim resourceapi.DeviceClaim) *Ask {
-	ask := &Ask{}
+	ask, together := &Ask{}, deviceclasses.OnOneGPU(claim)
 	for _, request := range claim.Requests {
 		var options Request
 		alternatives := alternativesOf(request)
 		for _, alternative := range alternatives {
 			if mode, ours := j.classes.ModeOf(alternative.DeviceClassName); ours {
-				options = append(options, j.option(mode, alternative, claim.Config))
+				options = append(options, j.option(mode, alternative, together[alternative.Name], claim.Config))
 				ask.Opaque = ask.Opaque || alternative.AllocationMode == resourceapi.DeviceAllocationModeAll
 			}
 		}
-		switch {
+		switch slots, counted := together[request.Name]; {
 		case len(options) == 0:
 			ask.Foreign = true
+		case counted && slots == 0 && options[0].Mode.Fractional():
+			ask.Devices.Requests = append(ask.Devices.Requests, request) // an earlier option has its slot
 		case request.Exactly != nil && ptr.Deref(request.Exactly.AdminAccess, false):
 			ask.Opaque = true // it reserves nothing
 		default:
@@ -57,6 +59,9 @@ func (j *Judge) OfClaim(claim resourceapi.DeviceClaim) *Ask {
 func (a *Ask) keepApart(constraint resourceapi.DeviceConstraint) {
 	if ptr.Deref(constraint.DistinctAttribute, "") != resourceapi.FullyQualifiedName(api.DriverName+"/"+api.AttributeUUID) {
 		return
+	}
+	if len(a.Requests) < len(a.Devices.Requests) {
+		return // pinned slots are where their pins say
 	}
 	covered := 0
 	for i, request := range a.Devices.Requests {
@@ -109,7 +114,8 @@ func alternativesOf(request resourceapi.DeviceRequest) []resourceapi.DeviceSubRe
 	return alternatives
 }
 
-func (j *Judge) option(mode api.Isolation, request resourceapi.DeviceSubRequest, claimConfigs []resourceapi.DeviceClaimConfiguration) Option {
+// option reads a request. together is how many devices it takes of one GPU, if it is held to one.
+func (j *Judge) option(mode api.Isolation, request resourceapi.DeviceSubRequest, together int, claimConfigs []resourceapi.DeviceClaimConfiguration) Option {
 	var configs []resourceapi.DeviceAllocationConfiguration
 	selectors := request.Selectors
 	if class, err := j.Get(request.DeviceClassName); err == nil {
@@ -139,8 +145,17 @@ func (j *Judge) option(mode api.Isolation, request resourceapi.DeviceSubRequest,
 		option.Count = 0
 	}
 	option.Fixed = option.Count > 0 && mode.Fractional() && hasVRAM && (hasCompute || mode == api.IsolationSoft) && option.Caps.MilliPercent == 0
-	least := option.Least
+	least, slots := option.Least, 1
+	if mode.Fractional() && together > 1 {
+		// Only slots can be had several of one GPU.
+		selects := option.Selects
+		slots, option.Count, option.Clients, option.Fixed = together, 1, int64(together), false
+		option.Selects = func(device *fleet.Device) bool { return device.Slots >= slots && selects(device) }
+	}
 	option.Takes = func(device *fleet.Device) deviceclasses.Amounts {
+		if device.Slots > 0 {
+			return device.SlotRequests(slots, request.Name, configs)
+		}
 		takes := device.Size
 		if device.Isolation.Fractional() && (hasCompute || device.Isolation == api.IsolationSoft) {
 			takes.MilliTFLOPS = least.MilliTFLOPS

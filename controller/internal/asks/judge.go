@@ -127,8 +127,6 @@ func (j *Judge) rejects(expression string, device *resourceapi.Device) bool {
 // Allocate returns the shares that the scheduler would give each ask on a node,
 // or nil if they do not fit. The error says that it could not tell.
 func (j *Judge) Allocate(node *fleet.Node, asks []*Ask) ([][]fleet.Share, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), allocatorPatience)
-	defer cancel()
 	claims := make([]*resourceapi.ResourceClaim, len(asks))
 	for i, ask := range asks {
 		claims[i] = &resourceapi.ResourceClaim{Spec: resourceapi.ResourceClaimSpec{Devices: ask.Devices}}
@@ -139,7 +137,16 @@ func (j *Judge) Allocate(node *fleet.Node, asks []*Ask) ([][]fleet.Share, error)
 			}
 		}
 	}
-	allocator, err := structured.NewAllocator(ctx, features, allocatedState(node), j, node.Slices, j.compiler())
+	if node.HasForms() {
+		return j.allocateForms(node, claims)
+	}
+	return j.allocate(node, claims, node.Slices)
+}
+
+func (j *Judge) allocate(node *fleet.Node, claims []*resourceapi.ResourceClaim, published []*resourceapi.ResourceSlice) ([][]fleet.Share, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), allocatorPatience)
+	defer cancel()
+	allocator, err := structured.NewAllocator(ctx, features, allocatedState(node), j, published, j.compiler())
 	if err != nil {
 		return nil, err
 	}
@@ -171,6 +178,12 @@ func allocatedState(node *fleet.Node) structured.AllocatedState {
 	}
 	for i, held := range node.Shares() {
 		id := structured.MakeDeviceID(api.DriverName, node.Name, held.Device.Name)
+		if held.Device.Slots > 0 {
+			for _, number := range node.GPUs[held.GPU].TakenSlots(held.Device).Numbers() {
+				state.AllocatedDevices.Insert(structured.MakeDeviceID(api.DriverName, node.Name, fmt.Sprint(held.Device.Name, "-", number)))
+			}
+			continue
+		}
 		if !held.Device.Isolation.Fractional() {
 			state.AllocatedDevices.Insert(id)
 			continue
@@ -187,7 +200,7 @@ func allocatedState(node *fleet.Node) structured.AllocatedState {
 
 // HoldOf returns what an allocation holds. Its Node is empty if it has none of our devices.
 func HoldOf(allocation *resourceapi.AllocationResult) (hold fleet.Hold) {
-	for _, result := range allocation.Devices.Results {
+	for _, result := range deviceclasses.JoinSlots(allocation.Devices.Results) {
 		if result.Driver != api.DriverName {
 			continue
 		}
@@ -201,5 +214,8 @@ func HoldOf(allocation *resourceapi.AllocationResult) (hold fleet.Hold) {
 func shareOf(result resourceapi.DeviceRequestAllocationResult) fleet.Share {
 	consumed := result.ConsumedCapacity
 	clients := consumed[api.CapacityClients]
-	return fleet.Share{Device: result.Device, Amounts: totals.Amounts(new(consumed[api.CapacityTFLOPS]), new(consumed[api.CapacityVRAM])), Clients: clients.Value()}
+	return fleet.Share{
+		Device: result.Device, Amounts: totals.Amounts(new(consumed[api.CapacityTFLOPS]), new(consumed[api.CapacityVRAM])),
+		Clients: clients.Value(), Slots: deviceclasses.SlotsOf(result),
+	}
 }

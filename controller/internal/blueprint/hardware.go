@@ -1,6 +1,7 @@
 package blueprint
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,9 +28,9 @@ type build struct {
 	// example, unless nil, has the true sizes and links.
 	example *fleet.Node
 
-	pool           string
-	oversell       int32
-	extraVRAMBytes int64
+	pool            string
+	oversell, slots int32
+	extraVRAMBytes  int64
 	// only, unless empty, is the one mode beside shared.
 	only api.Isolation
 }
@@ -37,13 +38,14 @@ type build struct {
 func buildOf(machine Machine, example *fleet.Node, settings tfv1.NodeSettings) build {
 	return build{
 		gpu: machine.GPU, count: machine.GPUs, example: example, pool: settings.Pool, oversell: settings.TFLOPSOversellRatio, only: settings.IsolationMode,
+		slots:          cmp.Or(settings.SlotsPerGPU, deviceclasses.DefaultSlots),
 		extraVRAMBytes: visibleMemory(machine.InstanceType) / 100 * int64(settings.VRAMExpandToHostMem) / int64(max(machine.GPUs, 1)),
 	}
 }
 
 // fleet publishes the cards as the kubelet plugin would.
 func (b build) fleet(cluster deviceclasses.Cluster) *fleet.Fleet {
-	offer := deviceclasses.Offer{Node: nodeName, Cluster: cluster, Pool: b.pool, TFLOPSOversellPercent: int64(b.oversell)}
+	offer := deviceclasses.Offer{Node: nodeName, Cluster: cluster, Pool: b.pool, TFLOPSOversellPercent: int64(b.oversell), Slots: int(b.slots)}
 	offer.Modes = slices.DeleteFunc(cluster.Modes(), func(mode api.Isolation) bool {
 		return b.only != "" && mode != b.only && mode != api.IsolationShared
 	})

@@ -61,13 +61,12 @@ func ownedBy(pod *corev1.Pod) []metav1.OwnerReference {
 
 func (w *Writer) createClaim(ctx context.Context, receipt *Receipt, name string, release rounds.Release) error {
 	var published []deviceclasses.Listing
+	if needsListings(release) {
+		published = w.Listings()
+	}
 	mark := "true"
-	switch {
-	case release.Create.BooksPercent():
-		published, mark = w.Listings(), roster.AdmittedPercent
-	case release.Create.RequestVRAMMilliPercent > 0,
-		release.Create.Isolation == api.IsolationPartitioned && (len(release.GPUs) == 0 || placement.Unmodelled(release.Pod) != ""):
-		published = w.Listings() // the scheduler may need a node of another model
+	if release.Create.BooksPercent() {
+		mark = roster.AdmittedPercent
 	}
 	spec, err := release.Create.SteeredClaimSpec(w.Cluster(), published, release.GPUs)
 	if err != nil {
@@ -82,6 +81,17 @@ func (w *Writer) createClaim(ctx context.Context, receipt *Receipt, name string,
 		receipt.Claims = created.ResourceVersion
 	}
 	return err
+}
+
+// needsListings reports whether the claim must suit other cards than those that were chosen for it.
+func needsListings(release rounds.Release) bool {
+	switch {
+	case len(release.GPUs) == 0:
+		return release.Create.Isolation != api.IsolationShared || release.Create.Proportional()
+	case release.GPUs[0].Part != nil || release.GPUs[0].Slots > 0:
+		return placement.Unmodelled(release.Pod) != "" || release.GPUs[0].Slots > 0 && release.Node == "" // the scheduler may take another node
+	}
+	return release.Create.Proportional()
 }
 
 func (w *Writer) patchClaim(ctx context.Context, receipt *Receipt, namespace, name string, metadata metav1.ObjectMeta) error {

@@ -78,11 +78,18 @@ func (c *Cache) SlicesOn(node string) []*resourceapi.ResourceSlice {
 	return published
 }
 
-// DevicesOn returns the devices of SlicesOn.
+// DevicesOn returns the devices of SlicesOn. A card's slots are one, under the name that cached allocations have.
 func (c *Cache) DevicesOn(node string) []resourceapi.Device {
 	var devices []resourceapi.Device
 	for _, slice := range c.SlicesOn(node) {
-		devices = append(devices, slice.Spec.Devices...)
+		for _, device := range slice.Spec.Devices {
+			if deviceclasses.SlottingOf(device.Name).Slots > 0 {
+				device.Name = deviceclasses.ReadDevice(device).Name
+			}
+			if len(devices) == 0 || devices[len(devices)-1].Name != device.Name {
+				devices = append(devices, device)
+			}
+		}
 	}
 	return devices
 }

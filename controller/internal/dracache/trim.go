@@ -6,6 +6,8 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	ctrlcache "sigs.k8s.io/controller-runtime/pkg/cache"
+
+	"tensor-fusion.ai/dra/deviceclasses"
 )
 
 // trim is the informers' transform, which keeps the cached objects small.
@@ -20,12 +22,13 @@ func trim(object any) (any, error) {
 }
 
 // trimClaim leaves an allocated claim's requests only their names, classes and counts.
-// The allocation says the rest.
+// The allocation says the rest, and has the slots of each GPU as one share.
 func trimClaim(claim *resourceapi.ResourceClaim) {
 	if claim.Status.Allocation == nil {
 		return
 	}
 	claim.Spec.Devices.Config = nil
+	claim.Status.Allocation.Devices.Results = deviceclasses.JoinSlots(claim.Status.Allocation.Devices.Results)
 	for _, request := range claim.Spec.Devices.Requests {
 		if request.Exactly != nil {
 			request.Exactly.Selectors, request.Exactly.Capacity = nil, nil

@@ -25,6 +25,8 @@ type Share struct {
 	// Amounts and Clients matter on a fractional device. Any other is taken whole.
 	deviceclasses.Amounts
 	Clients int64
+	// Slots are those of its slots that are known. It has as many as its amounts or clients need.
+	Slots deviceclasses.SlotSet
 }
 
 // Hold is what a claim or a pod has of one node, or has been promised.

@@ -14,7 +14,7 @@ import (
 type Device struct {
 	deviceclasses.Listing
 	Published *resourceapi.Device
-	// Clients is how many shares a fractional device takes.
+	// Clients is how many shares a fractional device takes. Each of its slots counts as one.
 	Clients int64
 	gpu     int
 	// kind is empty unless it is a partition without taints.
@@ -41,6 +41,7 @@ type use struct {
 	through []*Device
 	taken   deviceclasses.Amounts
 	clients int64
+	slots   deviceclasses.SlotSet
 }
 
 func (g *GPU) add(device *Device) {
@@ -55,6 +56,8 @@ func (g *GPU) take(device *Device, share Share) {
 	if !device.Isolation.Fractional() {
 		share.Amounts = device.Size
 	}
+	share = device.rounded(share)
+	g.slots |= share.Slots
 	g.taken.MilliTFLOPS += share.MilliTFLOPS
 	g.taken.VRAMBytes += share.VRAMBytes
 	g.clients += share.Clients
@@ -81,6 +84,9 @@ func (g *GPU) Free(device *Device, clients int64) (deviceclasses.Amounts, bool) 
 	if device.Isolation.Fractional() {
 		if len(g.through) > 1 || len(g.through) == 1 && g.through[0] != device || g.clients+clients > device.Clients {
 			return deviceclasses.Amounts{}, false
+		}
+		if device.Slots > 0 {
+			return device.SizeOfSlots(device.Slots - int(g.clients)), true
 		}
 		return deviceclasses.Amounts{
 			MilliTFLOPS: min(device.Size.MilliTFLOPS, device.Capacity.MilliTFLOPS-g.taken.MilliTFLOPS),

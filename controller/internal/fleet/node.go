@@ -47,7 +47,7 @@ func (n *Node) setSlices(published []*resourceapi.ResourceSlice, known *kinds) {
 	var devices []*Device
 	for source, listing := range deviceclasses.ReadSlices(published) {
 		clients := source.Capacity[api.CapacityClients].Value
-		device := &Device{Listing: listing, Published: source, Clients: clients.Value(), gpu: -1}
+		device := &Device{Listing: listing, Published: source, Clients: clients.Value() + int64(listing.Slots), gpu: -1}
 		if device.Part != nil && !device.Tainted {
 			device.kind = known.of(device.Part)
 		}
@@ -104,7 +104,7 @@ func (n *Node) Shares() []HeldShare {
 	for i := range n.holds {
 		for _, share := range n.holds[i].Shares {
 			if device := n.devices[share.Device]; device != nil && device.gpu >= 0 {
-				shares = append(shares, HeldShare{Holder: n.holds[i].key, GPU: device.gpu, Device: device, Share: share})
+				shares = append(shares, HeldShare{Holder: n.holds[i].key, GPU: device.gpu, Device: device, Share: device.rounded(share)})
 			}
 		}
 	}

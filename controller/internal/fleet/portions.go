@@ -22,6 +22,7 @@ type Portion struct {
 func (n *Node) Portions(shares ...[]Share) (portions []Portion) {
 	for _, share := range slices.Concat(shares...) {
 		if device := n.devices[share.Device]; device != nil {
+			share = device.rounded(share)
 			portions = append(portions, device.portion(share.Amounts, share.Clients))
 		}
 	}

@@ -27,7 +27,6 @@ import (
 	"tensor-fusion.ai/dra/controller/internal/dracache"
 	"tensor-fusion.ai/dra/controller/internal/gate"
 	"tensor-fusion.ai/dra/controller/internal/podclaims"
-	"tensor-fusion.ai/dra/controller/internal/totals"
 	"tensor-fusion.ai/dra/deviceclasses"
 )
 
@@ -80,7 +79,7 @@ func (a *Annotator) Reconcile(ctx context.Context, pod *corev1.Pod) (reconcile.R
 		return reconcile.Result{RequeueAfter: cacheLag}, nil
 	}
 	node := dracache.NodeOf(claim)
-	values, complete := describe(pod, node, claim.Status.Allocation.Devices.Results, a.Cache.DevicesOn(node))
+	values, complete := describe(pod, node, claim.Status.Allocation.Devices, a.Cache.DevicesOn(node))
 	if !complete {
 		return reconcile.Result{RequeueAfter: slicesReturn}, nil
 	}
@@ -100,15 +99,15 @@ type assignment struct {
 }
 
 // describe returns the annotations, or false if a device is not published.
-func describe(pod *corev1.Pod, node string, results []resourceapi.DeviceRequestAllocationResult, published []resourceapi.Device) (map[string]string, bool) {
-	assigned := make([]assignment, len(results))
-	for i, result := range results {
+func describe(pod *corev1.Pod, node string, allocation resourceapi.DeviceAllocationResult, published []resourceapi.Device) (map[string]string, bool) {
+	assigned := make([]assignment, len(allocation.Results))
+	for i, result := range allocation.Results {
 		at := slices.IndexFunc(published, func(device resourceapi.Device) bool { return device.Name == result.Device })
 		if at < 0 {
 			return nil, false
 		}
-		booked := totals.Amounts(new(result.ConsumedCapacity[api.CapacityTFLOPS]), nil)
-		assigned[i] = assignment{resourceclaim.BaseRequestRef(result.Request), deviceclasses.ReadDevice(published[at]), booked}
+		device := deviceclasses.ReadDevice(published[at])
+		assigned[i] = assignment{resourceclaim.BaseRequestRef(result.Request), device, device.Grant(result, allocation.Config).Requests}
 	}
 	return annotationsFor(pod, node, assigned), true
 }

@@ -100,7 +100,7 @@ func (w *Want) noRoom(f *fleet.Fleet, allowed []*fleet.Node, ask *asks.Ask, opti
 	}
 	faults := unhealthy(allowed, option)
 	if best.node == "" {
-		return fmt.Sprintf("needs %s%s; %s", needs(option, option.Least, "GPU"), filtered(ask), cmp.Or(faults, w.noNode(f, option)))
+		return fmt.Sprintf("needs %s%s; %s", needs(option, option.Least, "GPU"), filtered(ask), cmp.Or(faults, outgrown(allowed, ask), w.noNode(f, option)))
 	}
 	reasons := []string{best.shortOf(option, models, templates), otherModes(allowed, option), faults}
 	return strings.Join(slices.DeleteFunc(reasons, func(reason string) bool { return reason == "" }), "; ")
@@ -204,7 +204,7 @@ func filtered(ask *asks.Ask) string {
 	if len(filter.Indices) > 0 {
 		terms = append(terms, fmt.Sprint("indices ", filter.Indices))
 	}
-	return " (" + strings.Join(terms, ", ") + ")"
+	return " (" + strings.Join(append(terms, filter.Cards.Terms()...), ", ") + ")"
 }
 
 // amounts shows those parts of a that are wanted.

@@ -24,6 +24,7 @@ type fit struct {
 // opening is a device that has room for an option.
 type opening struct {
 	*fleet.Device
+	gpu  *fleet.GPU
 	used int
 	// onCard says that the room is in the card's own VRAM.
 	onCard bool
@@ -39,6 +40,9 @@ func (w *Want) fitGPUs(node *fleet.Node) fit {
 	if w.chooses() {
 		return w.choose(node, w.Asks[0])
 	}
+	if i := slices.IndexFunc(w.Asks, func(ask *asks.Ask) bool { return ask.Demand != nil }); i >= 0 && node.HasForms() {
+		return w.chooseFirst(node, i)
+	}
 	for _, ask := range w.Asks {
 		for _, request := range ask.Requests {
 			if !w.hasRoom(node, request) {
@@ -51,6 +55,21 @@ func (w *Want) fitGPUs(node *fleet.Node) fit {
 	}
 	shares, err := w.Judge.Allocate(node, w.Asks)
 	return fit{fits: shares != nil, shares: shares, refused: shares == nil, unknown: err != nil}
+}
+
+// chooseFirst chooses the GPUs of one ask, whose claim cannot be written without them, and fits the others beside it.
+func (w *Want) chooseFirst(node *fleet.Node, i int) fit {
+	chosen := w.choose(node, w.Asks[i])
+	if !chosen.fits {
+		return chosen
+	}
+	others := *w
+	others.Asks = slices.Delete(slices.Clone(w.Asks), i, i+1)
+	rest := others.fitGPUs(node.With(chosen.shares[0]))
+	if rest.fits {
+		rest.shares = slices.Insert(rest.shares, i, chosen.shares[0])
+	}
+	return rest
 }
 
 func (w *Want) hasRoom(node *fleet.Node, request asks.Request) bool {
@@ -74,7 +93,7 @@ func (w *Want) openings(node *fleet.Node, option *asks.Option) (found []opening)
 		gpu := &node.GPUs[i]
 		if option.Mode == api.IsolationPartitioned {
 			for _, device := range gpu.Cut(accepts, perGPU(option.Count, option.Apart)) {
-				found = append(found, opening{device, gpu.Used(), true})
+				found = append(found, opening{device, gpu, gpu.Used(), true})
 			}
 			continue
 		}
@@ -88,7 +107,7 @@ func (w *Want) openings(node *fleet.Node, option *asks.Option) (found []opening)
 			}
 			takes := option.Takes(device)
 			if onCard := takes.VRAMBytes <= gpu.FreeOnCard(device); asks.Covers(free, takes) && (onCard || !w.OnCard) && accepts(device) {
-				found = append(found, opening{device, gpu.Used(), onCard})
+				found = append(found, opening{device, gpu, gpu.Used(), onCard})
 			}
 		}
 	}
@@ -110,6 +129,12 @@ func (w *Want) choose(node *fleet.Node, ask *asks.Ask) fit {
 			}
 			return 1
 		}
+		if a.used == b.used && a.Latent != b.Latent {
+			if b.Latent {
+				return -1
+			}
+			return 1
+		}
 		// On the node, a hard share of several GPUs may have to wait for the clients that they have.
 		if w.Mode == tfv1.PlacementCompactFirst && (option.Mode != api.IsolationHard || option.Count == 1) {
 			a, b = b, a
@@ -126,6 +151,9 @@ func (w *Want) choose(node *fleet.Node, ask *asks.Ask) fit {
 	shares := make([]fleet.Share, len(chosen))
 	for i, o := range chosen {
 		shares[i] = fleet.Share{Device: o.Name, Amounts: option.Takes(o.Device), Clients: option.Clients}
+		if o.Slots > 0 && ask.Demand.PinsSlots(o.Listing) {
+			shares[i].Slots = o.gpu.Pick(o.Device, shares[i].Amounts)
+		}
 	}
 	return fit{fits: true, shares: [][]fleet.Share{shares}, tier: tier}
 }
@@ -154,5 +182,5 @@ func alike(option *asks.Option, a, b *fleet.Device) bool {
 	if a.Part != nil {
 		return a.Model == b.Model && a.Part.Template == b.Part.Template
 	}
-	return !option.Mode.Fractional() || option.Takes(a) == option.Takes(b)
+	return !option.Mode.Fractional() || option.Takes(a) == option.Takes(b) && (a.Slots > 0) == (b.Slots > 0)
 }

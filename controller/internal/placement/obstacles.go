@@ -9,6 +9,7 @@ import (
 	"tensor-fusion.ai/dra/api"
 	"tensor-fusion.ai/dra/controller/internal/asks"
 	"tensor-fusion.ai/dra/controller/internal/fleet"
+	"tensor-fusion.ai/dra/deviceclasses"
 )
 
 // unhealthy describes the faulty GPUs that an option could otherwise have, or returns "".
@@ -58,6 +59,21 @@ func otherModes(nodes []*fleet.Node, option *asks.Option) string {
 	}
 	slices.Sort(modes)
 	return fmt.Sprintf("%s held in isolation %s until empty", matching(count), strings.Join(modes, " or "))
+}
+
+// outgrown says that a demand needs more slots than a claim can hold, or returns "".
+func outgrown(nodes []*fleet.Node, ask *asks.Ask) string {
+	for _, node := range nodes {
+		for i := range node.GPUs {
+			for _, device := range node.GPUs[i].Devices {
+				if d := ask.Demand; d != nil && d.Isolation == device.Isolation && d.Filter.Accepts(device.Listing) && d.Outgrows(device.Listing) {
+					return fmt.Sprintf("that is %d slots of each %s, and a claim can hold %d in all: ask for whole GPUs, or lower the pool's slotsPerGPU",
+						device.SlotsFor(d.RequestsOn(device.Listing)), device.Model, deviceclasses.MaxSlots)
+				}
+			}
+		}
+	}
+	return ""
 }
 
 func matching(count int) string {

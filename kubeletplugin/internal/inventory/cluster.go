@@ -43,7 +43,7 @@ func probeCluster(ctx context.Context, client kubernetes.Interface, node string)
 	}
 	// Without taints, a device could not be retired from under its counters.
 	if kept := stored.Spec.Devices[0]; kept.AllowMultipleAllocations == nil || len(kept.ConsumesCounters) == 0 || len(kept.Taints) == 0 {
-		cluster.WholeGPUsOnly = "fractions of a GPU need the feature gates DRAConsumableCapacity, DRAPartitionableDevices and DRADeviceTaints, and one is off"
+		cluster.WholeGPUsOnly = "partitions and overselling need the feature gates DRAConsumableCapacity, DRAPartitionableDevices and DRADeviceTaints, and one is off"
 	}
 	return cluster, nil
 }

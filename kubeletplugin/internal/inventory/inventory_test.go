@@ -36,7 +36,7 @@ func TestModesFor(t *testing.T) {
 		"static shared":              {static(api.IsolationShared), "", "[shared]", false},
 		"static without a mode":      {static(""), "", "[shared]", false},
 		"static hard":                {static(api.IsolationHard), "", "[shared hard]", false},
-		"one that the cluster lacks": {static(api.IsolationSoft), "it is old", "[shared]", true},
+		"one that the cluster lacks": {static(api.IsolationPartitioned), "it is old", "[shared]", true},
 	} {
 		modes, err := modesFor(tc.settings, deviceclasses.Cluster{WholeGPUsOnly: tc.wholeGPUsOnly})
 		if fmt.Sprint(modes) != tc.want || (err != nil) != tc.reported {

@@ -18,6 +18,7 @@ import (
 	"tensor-fusion.ai/dra/kubeletplugin/internal/checkpoint"
 	"tensor-fusion.ai/dra/kubeletplugin/internal/claims"
 	"tensor-fusion.ai/dra/kubeletplugin/internal/faults"
+	"tensor-fusion.ai/dra/kubeletplugin/internal/forms"
 	"tensor-fusion.ai/dra/kubeletplugin/internal/hostmemory"
 	"tensor-fusion.ai/dra/kubeletplugin/internal/modeltable"
 	"tensor-fusion.ai/dra/kubeletplugin/internal/nodeconfig"
@@ -52,7 +53,10 @@ type Publisher struct {
 	notices    notices
 	tables     modelTables
 	retirement *retirement.Tracker
+	forms      *forms.Tracker
 	rivals     rivals
+	// lookedAt is when lookForUpgrade last asked.
+	lookedAt time.Time
 	// located is the last offer with what is too slow to read every second.
 	last, located deviceclasses.Offer
 	policy        booking.Policy
@@ -69,7 +73,10 @@ func (p *Publisher) Start(ctx context.Context) error {
 	p.notices = notices{events: p.Events}
 	return wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
 		var err error
-		if p.retirement, err = retirement.Resume(ctx, &p.slices); err != nil {
+		if p.retirement, err = retirement.Resume(ctx, &p.slices); err == nil {
+			p.forms, err = forms.Resume(ctx, &p.slices)
+		}
+		if err != nil {
 			klog.FromContext(ctx).Error(err, "Cannot tell what was published before")
 			return false, nil
 		}
@@ -96,6 +103,7 @@ func (p *Publisher) Run(ctx context.Context) error {
 // publishing it, so that the Preparer knows every device that can be allocated.
 func (p *Publisher) refresh(ctx context.Context) (bool, error) {
 	p.Vendors.Configure(ctx, p.Config.Current().Providers)
+	p.lookForUpgrade(ctx)
 	scanned, err := p.scanner.scanIfDue(ctx)
 	if err != nil || p.scanner.cluster == nil {
 		return false, err
@@ -162,6 +170,7 @@ func (p *Publisher) compose(ctx context.Context, now time.Time, config nodeconfi
 		Node: p.Node, Cards: cards, Cluster: cluster, Modes: modes,
 		Pool: config.Settings.Pool, TFLOPSOversellPercent: int64(config.Settings.TFLOPSOversellRatio),
 	}
+	p.shape(ctx, now, &offer, config, prepared)
 	if cluster.WholeGPUsOnly == "" {
 		offer.Retiring = p.retirement.Retiring(ctx, now, offer.Catalog(), devicesOf(prepared))
 	}

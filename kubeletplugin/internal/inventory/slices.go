@@ -86,3 +86,10 @@ func (s *nodeSlices) Allocated(ctx context.Context) (sets.Set[string], error) {
 	defer cancel()
 	return s.allocations.Devices(ctx)
 }
+
+// Reserved implements forms.Server.
+func (s *nodeSlices) Reserved(ctx context.Context) (sets.Set[string], error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	return s.allocations.Reserved(ctx)
+}

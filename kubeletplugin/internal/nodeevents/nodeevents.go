@@ -84,9 +84,9 @@ func (r Recorder) HardSharesUnavailable(uuid string, cause error) {
 	r.inform("HardSharesUnavailable", fmt.Sprintf("Not offering hard shares of %s: %v", uuid, cause))
 }
 
-// WholeGPUsOnly reports why no fractions are offered.
+// WholeGPUsOnly reports why fractions are slots.
 func (r Recorder) WholeGPUsOnly(reason string) {
-	r.warn("WholeGPUsOnly", "Offering whole GPUs only: "+reason)
+	r.warn("WholeGPUsOnly", "Offering GPUs only whole or as equal slots: "+reason)
 }
 
 // CheckpointDamaged reports a claim whose record is being rebuilt.
