@@ -40,6 +40,7 @@ import (
 	"tensor-fusion.ai/dra/controller/internal/orders"
 	"tensor-fusion.ai/dra/controller/internal/podcache"
 	"tensor-fusion.ai/dra/controller/internal/queue"
+	"tensor-fusion.ai/dra/controller/internal/takeover"
 	"tensor-fusion.ai/dra/controller/internal/vendors"
 	"tensor-fusion.ai/dra/deviceclasses"
 )
@@ -80,6 +81,10 @@ func newManager(config *rest.Config, o Options) (manager.Manager, error) {
 	}
 	cached[&corev1.Pod{}] = cache.ByObject{Transform: podcache.Trim}
 	cached[&corev1.Node{}] = cache.ByObject{Transform: trimNode}
+	if o.takingOver() {
+		cached[&tfv1.GPUPool{}] = cache.ByObject{Transform: takeover.WithoutComponents}
+		cached[&tfv1.ProviderConfig{}] = cache.ByObject{Transform: takeover.WithoutComponents}
+	}
 
 	scheme := runtime.NewScheme()
 	if err := errors.Join(clientscheme.AddToScheme(scheme), tfv1.AddToScheme(scheme)); err != nil {

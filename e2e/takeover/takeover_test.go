@@ -100,6 +100,14 @@ var _ = Describe("A takeover", Ordered, func() {
 		}}, Spec: gpuPod(early, "remote").Spec}
 		Expect(rig.Client.Create(ctx, remote)).To(Succeed())
 		workload, connection = tf.serve(ctx, remote)
+		// In the other namespace, both operators would have something to write.
+		group := &tfv1.TensorFusionWorkload{ObjectMeta: metav1.ObjectMeta{Namespace: late, Name: "group"}, Spec: tfv1.WorkloadProfileSpec{
+			Replicas: new(int32(0)), AutoScalingConfig: tfv1.AutoScalingConfig{AutoSetResources: &tfv1.AutoSetResources{Enable: true}},
+		}}
+		tf.create(ctx, nil, group, func() { group.Status.Phase, group.Status.WorkerCount = tfv1.PhaseRunning, 3 })
+		quota := &tfv1.GPUResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: late, Name: "quota"}}
+		quota.Spec.Total.MaxWorkers = new(int32(9))
+		tf.create(ctx, nil, quota, func() { quota.Status.Used.Workers = 3 })
 		for _, object := range tf.made {
 			installed = append(installed, must(fresh(ctx, object)()))
 		}
@@ -144,6 +152,12 @@ var _ = Describe("A takeover", Ordered, func() {
 		Expect(ours).To(translated)
 		Expect(tf.saw()).NotTo(ContainElement(ours.Name))
 		Expect(tf.submit(ctx, late, "theirs")).To(And(HaveField("Annotations", Not(HaveKey(api.AnnotationDemand))), HaveField("Spec.SchedulingGates", BeEmpty())))
+
+		for _, webhook := range must(get[admissionv1.MutatingWebhookConfiguration](ctx, "", "tensor-fusion-webhook")()).Webhooks {
+			if slices.Contains(webhook.Rules[0].Operations, admissionv1.Create) {
+				Expect(webhook.NamespaceSelector.MatchLabels).To(HaveKeyWithValue(api.LabelDriver, api.DriverDRA), webhook.Name)
+			}
+		}
 
 		By("narrowing its webhook again when its chart undoes that")
 		edit(ctx, "", theirWebhook, func(c *admissionv1.MutatingWebhookConfiguration) { c.Webhooks[0].NamespaceSelector = nil })
@@ -208,6 +222,25 @@ var _ = Describe("A takeover", Ordered, func() {
 		end(ctx, veteran)
 		Eventually(fresh(ctx, next)).Should(runOn(first, first.gpus[0]))
 		Eventually(first.events(ctx)).Should(ContainElement(HaveField("Reason", "GPUsTakenOver")))
+	})
+
+	It("serves remote clients with our own workers, which TensorFusion cannot touch", func(ctx SpecContext) {
+		caller := gpuPod(early, "caller")
+		caller.Annotations[api.AnnotationVRAMRequest], caller.Annotations[api.AnnotationIsLocalGPU] = "1Gi", "false"
+		Expect(rig.Client.Create(ctx, caller)).To(Succeed())
+		Eventually(fresh(ctx, caller)).Should(HaveField("Status.Phase", corev1.PodRunning))
+		worker := must(get[corev1.Pod](ctx, early, must(fresh(ctx, caller)()).Annotations[api.AnnotationWorker])())
+		Expect(worker.Spec.Containers).To(ConsistOf(HaveField("Image", HavePrefix("tensor-fusion-dra:"))))
+		var connections tfv1.TensorFusionConnectionList
+		Eventually(func() ([]tfv1.TensorFusionConnection, error) {
+			err := rig.Client.List(ctx, &connections, client.InNamespace(early))
+			connections.Items = slices.DeleteFunc(connections.Items, func(c tfv1.TensorFusionConnection) bool { return c.Spec.ClientPod != caller.Name })
+			return connections.Items, err
+		}).Should(HaveLen(1))
+		Expect(tf.Delete(ctx, &connections.Items[0])).To(refusal("may not change or delete a connection"))
+		Expect(tf.Delete(ctx, worker)).To(refusal("may not change or delete a pod"))
+		Expect(rig.Client.Delete(ctx, caller)).To(Succeed())
+		Eventually(refetch(ctx, worker)).Should(beGone())
 	})
 
 	It("gives the node back once our pods have left it, as it was", func(ctx SpecContext) {

@@ -41,6 +41,7 @@ metadata:
   annotations: {helm.sh/resource-policy: keep}
 spec:
   vendor: NVIDIA
+  images: {remoteClient: their-client, remoteWorker: their-worker}
   inUseResourceNames: [nvidia.com/gpu]
   devicePluginDetection: {resourceNamePrefixes: [nvidia.com/gpu, nvidia.com/mig], usedBySystemName: nvidia-device-plugin}
 ---
@@ -56,7 +57,8 @@ spec:
     isDefault: true
     specTemplate:
       componentConfig:
-        hypervisor: {image: hypervisor}
+        hypervisor: {image: their-hypervisor}
+        worker: {image: their-worker}
       nodeManagerConfig:
         defaultVendor: NVIDIA
         nodeSelector:
