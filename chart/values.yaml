@@ -50,6 +50,7 @@ cluster:
     isolationModeRules: []
     # Nothing is oversold by default. To offer five times the cards' compute:
     #   oversubscription: {tflopsOversellRatio: 500, vramExpandToHostMem: 0, vramExpandToHostDisk: 0}
+    # Before Kubernetes 1.36.3, slotsPerGPU sets into how many equal slots a GPU is cut for fractions (8).
     capacityConfig: {}
     # Node groups for Cluster Autoscaler or GKE to grow when pods wait:
     #   - {name: l4, nodeLabels: {cloud.google.com/gke-nodepool: l4}, cpu: 8, memory: 32Gi, gpuModel: L4, gpuCount: 1}

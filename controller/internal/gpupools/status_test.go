@@ -119,7 +119,7 @@ func TestBacked(t *testing.T) {
 		"provisioning":               {spec: "nodeManagerConfig: {provisioningMode: Karpenter}"},
 		"node groups beside it":      {spec: "nodeManagerConfig: {provisioningMode: Karpenter, nodeGroups: [{name: l4}]}", want: "nodeGroups apply only in provisioningMode AutoSelect"},
 		"a mode without the policy":  {spec: "nodeManagerConfig: {defaultIsolationMode: shared}", want: "defaultIsolationMode and isolationModeRules apply only"},
-		"a mode that is unavailable": {spec: "nodeManagerConfig: {isolationModeRules: [{mode: hard}]}", policy: static, cluster: deviceclasses.Cluster{WholeGPUsOnly: "too old"}, want: "nodes in mode hard offer only whole GPUs"},
+		"a mode that is unavailable": {spec: "nodeManagerConfig: {isolationModeRules: [{mode: partitioned}]}", policy: static, cluster: deviceclasses.Cluster{WholeGPUsOnly: "too old"}, want: "nodes in mode partitioned offer only whole GPUs"},
 		"a broken rule": {
 			spec: "nodeManagerConfig: {isolationModeRules: [{mode: soft, selector: {matchExpressions: [{key: a, operator: In}]}}]}", policy: static,
 			want: "an invalid rule is skipped: spec.nodeManagerConfig.isolationModeRules[0].selector",
