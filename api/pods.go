@@ -19,6 +19,7 @@ const (
 	AnnotationTFLOPSLimit           = Domain + "/tflops-limit"
 	AnnotationVRAMRequest           = Domain + "/vram-request"
 	AnnotationVRAMLimit             = Domain + "/vram-limit"
+	AnnotationVRAMPercent           = Domain + "/vram-percent"
 	AnnotationComputePercentRequest = Domain + "/compute-percent-request"
 	AnnotationComputePercentLimit   = Domain + "/compute-percent-limit"
 	AnnotationGPUCount              = Domain + "/gpu-count"

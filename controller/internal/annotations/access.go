@@ -85,6 +85,11 @@ func ForWorker(ofClient map[string]string) map[string]string {
 			values[key.Name] = value
 		}
 	}
+	for _, key := range hamiCardKeys {
+		if value, set := ofClient[key]; set {
+			values[key] = value
+		}
+	}
 	return values
 }
 

@@ -25,10 +25,14 @@ func (r *reader) autoscaling(profile *tfv1.AutoSetResources) *tfv1.AutoSetResour
 	return &settings
 }
 
-func (r *reader) reviewAutoscaling(from sources, mode api.Isolation, dedicated bool) {
+func (r *reader) reviewAutoscaling(from sources, mode api.Isolation, dedicated bool, s share) {
 	settings := r.autoscaling(from.profile.AutoScalingConfig.AutoSetResources)
-	if settings != nil && settings.Enable && (dedicated || !mode.Fractional()) {
+	switch {
+	case settings == nil || !settings.Enable:
+	case dedicated || !mode.Fractional():
 		r.warn(api.AnnotationAutoscale, "has no effect on a whole GPU or a partition")
+	case s.vramMilliPercent > 0:
+		r.warn(api.AnnotationAutoscale, "has no effect on a pod whose VRAM is a percentage")
 	}
 }
 

@@ -33,6 +33,7 @@ func (r *reader) filter(from sources, native nativeRequests) (deviceclasses.Filt
 		Vendor:  r.vendor(from, native, model),
 		Models:  modelNames(model),
 		Indices: r.indices(from.profile.GPUIndices),
+		Cards:   r.cardList(),
 	}, model
 }
 
@@ -47,7 +48,7 @@ func (r *reader) vendor(from sources, native nativeRequests, model string) strin
 	case vendor == "":
 		r.refuse(field.NotSupported(path(api.AnnotationVendor), given, from.vendors.Names()))
 	case native.Vendor != "" && native.Vendor != vendor:
-		r.refuse(field.Invalid(path(api.AnnotationVendor), given, fmt.Sprintf("the pod asks for %s, which is %s's", native.names[0], native.Vendor)))
+		r.refuse(field.Invalid(path(api.AnnotationVendor), given, fmt.Sprintf("the pod asks for %s, which is %s's", native.first, native.Vendor)))
 	}
 	return vendor
 }
@@ -112,7 +113,7 @@ func (r *reader) mode(from sources, native nativeRequests, vendor string, dedica
 	}
 	switch err := from.catalog.Cluster().Supports(mode); {
 	case err != nil && native.Partition != "":
-		r.refuse(field.Invalid(field.NewPath("spec", "containers", "resources", "limits"), string(native.names[0]), fmt.Sprintf(
+		r.refuse(field.Invalid(field.NewPath("spec", "containers", "resources", "limits"), string(native.first), fmt.Sprintf(
 			`it asks for a partition, and %v. To keep a device plugin's partitions, label the pod %s: "false"`, err, api.LabelEnabled)))
 	case err != nil:
 		r.refuse(field.Invalid(path(api.AnnotationIsolation), string(mode), err.Error()))

@@ -83,24 +83,36 @@ func (world) Devices() (devices []deviceclasses.Listing) {
 }
 
 // podWith takes annotations as "key=value; key=value", and containers as
-// "name", "init:name" or "sidecar:name", each with an optional " resource=count".
+// "name", "init:name" or "sidecar:name", each with any number of " resource=limit"
+// or " resource=request..limit". A key with a slash gets no prefix.
 func podWith(annotations string, containers ...string) *corev1.Pod {
 	pod := &corev1.Pod{}
 	pod.Annotations = map[string]string{"example.com/other": "x"}
 	for pair := range strings.SplitSeq(annotations, "; ") {
 		if key, value, found := strings.Cut(pair, "="); found {
-			pod.Annotations[prefix+key] = value
+			if !strings.Contains(key, "/") {
+				key = prefix + key
+			}
+			pod.Annotations[key] = value
 		}
 	}
 	if len(containers) == 0 {
 		containers = []string{"main"}
 	}
 	for _, text := range containers {
-		name, limit, _ := strings.Cut(text, " ")
+		name, amounts, _ := strings.Cut(text, " ")
 		kind, name, isInit := strings.Cut(name, ":")
 		container := corev1.Container{Name: name}
-		if key, count, found := strings.Cut(limit, "="); found {
-			container.Resources.Limits = corev1.ResourceList{corev1.ResourceName(key): resource.MustParse(count)}
+		container.Resources = corev1.ResourceRequirements{Requests: corev1.ResourceList{}, Limits: corev1.ResourceList{}}
+		for pair := range strings.FieldsSeq(amounts) {
+			key, limit, _ := strings.Cut(pair, "=")
+			request, upTo, differ := strings.Cut(limit, "..")
+			if differ {
+				limit = upTo
+			}
+			if container.Resources.Requests[corev1.ResourceName(key)] = resource.MustParse(request); limit != "" {
+				container.Resources.Limits[corev1.ResourceName(key)] = resource.MustParse(limit)
+			}
 		}
 		if kind == "sidecar" {
 			container.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)

@@ -30,8 +30,9 @@ func checkStable(t testing.TB, pod *corev1.Pod, w world, intent Intent) {
 	translated := pod.DeepCopy()
 	maps.Copy(translated.Annotations, intent.Resolved)
 	for container := range allContainers(translated) {
-		if _, injected := intent.Requests[container.Name]; injected {
-			container.Resources.Limits = nil
+		for _, name := range intent.NativeResources {
+			delete(container.Resources.Limits, name)
+			delete(container.Resources.Requests, name)
 		}
 	}
 	if changed, review := PodLimits(translated.Annotations, intent.Demand); intent.Demand.Isolation.Fractional() && (changed != deviceclasses.Caps{} || len(review.Errors) > 0) {
@@ -52,6 +53,8 @@ var fuzzWorlds = []world{
 
 var fuzzContainers = [][]string{
 	{"a"}, {"a", "b", "init:c"}, {"a nvidia.com/gpu=1", "b", "init:c nvidia.com/gpu=2"}, {"a huawei.com/npu=2", "sidecar:b huawei.com/npu=1"},
+	{"a nvidia.com/gpu=2 tensor-fusion.ai/tflops=10 tensor-fusion.ai/vram=4Gi", "b"}, {"a tensor-fusion.ai/compute-percent=10..20", "init:c tensor-fusion.ai/vram-percent=30"},
+	{"a nvidia.com/gpumem=3000 nvidia.com/gpucores=30", "b nvidia.com/gpumem=100"}, {"a nvidia.com/gpucores=100 nvidia.com/gpumem-percentage=50"},
 }
 
 // FuzzResolve picks keys by number, so that the fuzzer spends its time on values.

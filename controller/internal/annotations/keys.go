@@ -40,6 +40,7 @@ var Keys = []Key{
 	{api.AnnotationTFLOPSLimit, "TFLOPS", "none", "Compute cap, which [can be changed](#changing-limits). It cancels `compute-percent-request`.", Acted},
 	{api.AnnotationVRAMRequest, "memory: `4Gi`, `4G`, `4096Mi`", "the limit", "VRAM to reserve.", Acted},
 	{api.AnnotationVRAMLimit, "memory", "the request", "VRAM cap. What lies above the request is borrowed from unreserved memory.", Acted},
+	{api.AnnotationVRAMPercent, "0 to 100: `25`, `25%`", "none", "VRAM to reserve, and its cap, as a share of whichever card the pod gets. `vram-request` or `vram-limit` cancels it.", Acted},
 	{api.AnnotationComputePercentRequest, "0 to 100: `30`, `30%`", "the limit", "Compute to reserve, as a share of whichever card the pod gets.", Acted},
 	{api.AnnotationComputePercentLimit, "0 to 100", "none", "Compute cap as a share of the card.", Acted},
 	{api.AnnotationIsolation, "`shared`, `soft`, `hard`, `partitioned`", "`soft`", "A whole card, a limited share, a [fixed share](#hard-shares) or a [partition](#partitions).", Acted},

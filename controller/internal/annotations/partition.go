@@ -27,14 +27,14 @@ func (r *reader) template(from sources, native nativeRequests, filter deviceclas
 	case key == "":
 		r.refuse(field.Invalid(path(api.AnnotationPartitionID), given, "must be a template's id or name, such as 1g.10gb"))
 	case native.Partition != "" && plain.Replace(key) != plain.Replace(deviceclasses.TemplateKey(native.Partition)):
-		r.invalid(api.AnnotationPartitionID, fmt.Sprintf("the pod asks for %s, which is another template", native.names[0]))
+		r.invalid(api.AnnotationPartitionID, fmt.Sprintf("the pod asks for %s, which is another template", native.first))
 	}
 	return key, given
 }
 
 // reviewPartition only warns of a partition that no card has: its nodes may be yet to come.
 func (r *reader) reviewPartition(demand deviceclasses.Demand, catalog Catalog) {
-	if demand.Template == "" && demand.Requests == (deviceclasses.Amounts{}) && demand.RequestMilliPercent == 0 {
+	if demand.Template == "" && demand.Requests == (deviceclasses.Amounts{}) && !demand.Proportional() {
 		r.refuse(field.Required(path(api.AnnotationPartitionID), fmt.Sprintf(
 			"name a template such as 1g.10gb, or set %s or %s for the best fit", requestKeys.vram, requestKeys.tflops)))
 		return

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"math"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -37,7 +38,7 @@ type Intent struct {
 	// Requests names, for each injected container, the claim's requests that it
 	// gets. One that gets none is listed too.
 	Requests map[string][]string
-	// NativeResources are the vendors' resource names that the claim replaces.
+	// NativeResources are the names of the containers' resources that the claim replaces.
 	NativeResources []corev1.ResourceName
 	// EnabledReplicas, if set, is how many of the workload's pods to translate.
 	EnabledReplicas *int32
@@ -77,6 +78,7 @@ func ResolveInGroup(pod *corev1.Pod, group *tfv1.TensorFusionWorkload, catalog C
 
 	native := r.nativeRequests(pod, from.vendors)
 	filter, model := r.filter(from, native)
+	implied := r.imply(from, native, filter)
 	dedicated := r.isTrue(api.AnnotationDedicatedGPU)
 	access := r.access(from)
 	mode := r.mode(from, native, filter.Vendor, dedicated, access)
@@ -101,7 +103,7 @@ func ResolveInGroup(pod *corev1.Pod, group *tfv1.TensorFusionWorkload, catalog C
 		dealing = dealing.undivided(count)
 	}
 	r.checkPending()
-	r.reviewAutoscaling(from, mode, dedicated)
+	r.reviewAutoscaling(from, mode, dedicated, share)
 	if _, valid := r.duration(api.AnnotationEvictionProtection); !valid {
 		r.warn(api.AnnotationEvictionProtection, "ignoring %.40q, which is not %s", r.text(api.AnnotationEvictionProtection), durationForm)
 	}
@@ -115,10 +117,13 @@ func ResolveInGroup(pod *corev1.Pod, group *tfv1.TensorFusionWorkload, catalog C
 		Demand:          demand,
 		Access:          access,
 		Requests:        dealing.requests(demand),
-		NativeResources: native.names,
+		NativeResources: slices.Concat(native.names, native.amountNames),
 		EnabledReplicas: r.number(api.AnnotationEnabledReplicas, 0, math.MaxInt32),
 		Resolved:        r.resolved(demand, share, model, dealing),
 		Gang:            r.gang(from.profile),
+	}
+	for key, value := range implied {
+		intent.Resolved[key] = cmp.Or(intent.Resolved[key], value)
 	}
 	if templateGiven != "" {
 		intent.Resolved[api.AnnotationPartitionID] = templateGiven

@@ -19,8 +19,14 @@ func summary(d deviceclasses.Demand) string {
 		return fmt.Sprintf("%s/%s", a.TFLOPS(), a.VRAM())
 	}
 	text := fmt.Sprintf("%d %s %s %s..%s", d.Count, d.Isolation, d.QoS, side(d.Requests, d.RequestMilliPercent), side(d.Limits, d.LimitMilliPercent))
-	if filter := fmt.Sprint(d.Filter); filter != "{main  [] []}" {
+	if d.RequestVRAMMilliPercent > 0 {
+		text += " " + thousandths(d.RequestVRAMMilliPercent) + "% of VRAM"
+	}
+	if filter := fmt.Sprintf("{%s %s %v %v}", d.Filter.Pool, d.Filter.Vendor, d.Filter.Models, d.Filter.Indices); filter != "{main  [] []}" {
 		text += " " + filter
+	}
+	for _, term := range d.Filter.Cards.Terms() {
+		text += ", " + term
 	}
 	return strings.TrimSpace(text + " " + d.Template)
 }

@@ -16,7 +16,11 @@ import (
 const allOfCard = 100_000 // thousandths of a percent
 
 // share is how much of each GPU a pod asks for.
-type share struct{ request, limit side }
+type share struct {
+	request, limit side
+	// vramMilliPercent stands in for the VRAM of both sides.
+	vramMilliPercent int64
+}
 
 // side is a request or a limit. Its compute is in TFLOPS or in percent, never both.
 type side struct {
@@ -47,10 +51,12 @@ func (s share) applyTo(demand *deviceclasses.Demand) {
 		}
 		demand.Requests, demand.RequestMilliPercent = s.request.Amounts, s.request.milliPercent
 		demand.Limits, demand.LimitMilliPercent = s.limit.Amounts, s.limit.milliPercent
+		demand.RequestVRAMMilliPercent = s.vramMilliPercent
 	case demand.Isolation == api.IsolationShared:
 		demand.Requests = s.request.Amounts
 	case demand.Template == "":
 		demand.Requests, demand.RequestMilliPercent = s.request.Amounts, s.request.milliPercent
+		demand.RequestVRAMMilliPercent = s.vramMilliPercent
 	}
 }
 
@@ -70,7 +76,9 @@ func (s share) hardRequest() side {
 func (r *reader) share(from sources, mode api.Isolation, native nativeRequests, hasTemplate bool) share {
 	errorsBefore := len(r.review.Errors)
 	keys := requestKeys
-	if r.has(limitKeys.tflops) && r.has(keys.percent) {
+	// A zero beside a percent limit only sets a profile's or a quota's TFLOPS aside.
+	setsAside := r.text(limitKeys.tflops) == "0" && r.has(limitKeys.percent)
+	if r.has(limitKeys.tflops) && r.has(keys.percent) && !setsAside {
 		r.amount(keys.percent, deviceclasses.ParsePercent)
 		r.warn(keys.percent, "ignored, because %s is set", limitKeys.tflops)
 		keys.percent = ""
@@ -79,7 +87,11 @@ func (r *reader) share(from sources, mode api.Isolation, native nativeRequests, 
 		request: r.side(keys, from.profile.Resources.Requests, from.quota.DefaultRequests),
 		limit:   r.side(limitKeys, from.profile.Resources.Limits, from.quota.DefaultLimits),
 	}
-	if native.Vendor != "" && mode != api.IsolationShared && !hasTemplate && !s.request.hasCompute && !s.limit.hasCompute {
+	if s.vramMilliPercent = r.vramPercent(); s.vramMilliPercent > 0 {
+		s.request.VRAMBytes, s.limit.VRAMBytes = 0, 0
+	}
+	// As in TensorFusion, a vendor's resource alone is all of the compute.
+	if native.Vendor != "" && len(native.amounts) == 0 && s.vramMilliPercent == 0 && mode != api.IsolationShared && !hasTemplate && !s.request.hasCompute && !s.limit.hasCompute {
 		s.limit.milliPercent = allOfCard
 	}
 	s.request = r.requestWithin(s.request, s.limit)
@@ -90,6 +102,17 @@ func (r *reader) share(from sources, mode api.Isolation, native nativeRequests, 
 		r.warn(requestKeys.tflops, "a hard share reserves all the compute that it may use: its limit, or without any amount the whole card's")
 	}
 	return s
+}
+
+func (r *reader) vramPercent() int64 {
+	percent := r.amount(api.AnnotationVRAMPercent, deviceclasses.ParsePercent)
+	for _, key := range []string{requestKeys.vram, limitKeys.vram} {
+		if percent > 0 && r.has(key) {
+			r.warn(api.AnnotationVRAMPercent, "ignored, because %s is set", key)
+			return 0
+		}
+	}
+	return percent
 }
 
 // side reads annotations over the profile over the quota's default.
@@ -154,6 +177,9 @@ func (r *reader) requestWithin(request, limit side) side {
 }
 
 func (r *reader) reviewFraction(s share) {
+	if s.vramMilliPercent > 0 {
+		return
+	}
 	if s.request.Amounts == (deviceclasses.Amounts{}) && s.request.milliPercent == 0 {
 		r.refuse(field.Required(path(requestKeys.vram), fmt.Sprintf(
 			"ask for an amount such as 4Gi, or set %s, or take a whole GPU with %s: shared", requestKeys.tflops, api.AnnotationIsolation)))

@@ -44,7 +44,7 @@ type Handler struct {
 	Migration migration.Scope
 	Owners    *workloads.Owners
 	TakePort  func(context.Context) (int32, error)
-	// Live reads from the API server, for enabled-replicas, gangs, remote mode and vNPUs alone.
+	// Live reads from the API server, for enabled-replicas, gangs, remote mode, vNPUs and HAMi's pods alone.
 	Live   client.Reader
 	Remote outfit.Defaults
 	Tariff asks.Tariff

@@ -49,6 +49,9 @@ func describe(pod *corev1.Pod, intent annotations.Intent, owner metav1.OwnerRefe
 // inject gives a pod with local GPUs a reference to a claim, which the queue creates
 // later. Nothing is created here: the pod may be a dry run, or be refused after us.
 func inject(pod *corev1.Pod, intent annotations.Intent, owner metav1.OwnerReference) {
+	if pod.Spec.SchedulerName == hamiScheduler {
+		pod.Spec.SchedulerName = corev1.DefaultSchedulerName
+	}
 	pod.Spec.ResourceClaims = slices.DeleteFunc(pod.Spec.ResourceClaims, func(c corev1.PodResourceClaim) bool { return c.Name == api.PodClaimName })
 	if intent.Access != annotations.Remote {
 		claim := claimName(pod)
@@ -70,6 +73,10 @@ func injectContainer(container *corev1.Container, intent annotations.Intent) {
 	if intent.Access == annotations.Sidecar && container.Name == template.Container {
 		resources.Claims = append(resources.Claims, corev1.ResourceClaim{Name: api.PodClaimName})
 	}
+	for _, name := range intent.NativeResources {
+		delete(resources.Limits, name)
+		delete(resources.Requests, name)
+	}
 	requests, injected := intent.Requests[container.Name]
 	if !injected {
 		return
@@ -84,10 +91,6 @@ func injectContainer(container *corev1.Container, intent annotations.Intent) {
 	}
 	for _, request := range requests {
 		resources.Claims = append(resources.Claims, corev1.ResourceClaim{Name: api.PodClaimName, Request: request})
-	}
-	for _, name := range intent.NativeResources {
-		delete(resources.Limits, name)
-		delete(resources.Requests, name)
 	}
 	if intent.Demand.Isolation.Fractional() {
 		addIdentity(container)

@@ -3,7 +3,6 @@ package podwebhook
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -35,7 +34,7 @@ func (h *Handler) readmit(pod *corev1.Pod, oldRaw []byte, catalog Catalog) (revi
 	if gate.ToleratesGPUNodes(&old) {
 		gate.TolerateGPUNodes(pod)
 	}
-	if pod.Spec.SchedulerName == tensorFusionScheduler {
+	if pod.Spec.SchedulerName == tensorFusionScheduler || pod.Spec.SchedulerName == hamiScheduler {
 		pod.Spec.SchedulerName = old.Spec.SchedulerName
 	}
 	if old.Spec.NodeName == "" {
@@ -66,9 +65,9 @@ func reviewLimits(old, pod *corev1.Pod) deviceclasses.Review {
 func dropTranslatedResources(containers, old []corev1.Container, known vendors.Known) (warnings []string) {
 	for i := range min(len(containers), len(old)) {
 		resources := &containers[i].Resources
-		for _, name := range slices.Sorted(maps.Keys(resources.Limits)) {
+		for _, name := range annotations.ResourceNames(&containers[i]) {
 			_, kept := old[i].Resources.Limits[name]
-			if _, isGPU := known.Resource(name); isGPU && !kept {
+			if _, isGPU := known.Resource(name); (isGPU || annotations.IsAmount(name)) && !kept {
 				delete(resources.Limits, name)
 				delete(resources.Requests, name)
 				warnings = append(warnings, fmt.Sprintf("container %s: %s is ignored, since a pod keeps the GPUs that it was created with", containers[i].Name, name))

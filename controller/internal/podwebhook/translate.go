@@ -19,39 +19,24 @@ import (
 	"tensor-fusion.ai/dra/deviceclasses"
 )
 
-// admit changes a pod as its labels ask.
+// admit changes a pod as its labels and resources ask.
 func (h *Handler) admit(ctx context.Context, pod *corev1.Pod) (deviceclasses.Review, error) {
 	catalog := h.Catalog(ctx)
-	switch label := pod.Labels[api.LabelEnabled]; {
-	case strings.EqualFold(label, "true"):
+	way, err := h.wayOf(ctx, pod, catalog)
+	switch {
+	case err != nil, way == toHAMi && len(pod.Spec.ResourceClaims) == 0:
+		return deviceclasses.Review{}, err
+	case way == asWritten:
 		return h.translate(ctx, pod, catalog)
-	case !strings.EqualFold(label, "false") && h.Migration.Enabled():
-		migrates, err := h.migrates(pod, catalog)
-		if err != nil {
-			return deviceclasses.Review{}, err
-		}
-		if migrates {
-			return h.migrate(ctx, pod, catalog)
-		}
+	case way == asWholeCards:
+		return h.migrate(ctx, pod, catalog)
 	}
 	return h.enqueueOwnClaims(ctx, pod, catalog)
 }
 
-func (h *Handler) migrates(pod *corev1.Pod, catalog Catalog) (bool, error) {
-	known, err := catalog.Vendors()
-	if err != nil || !known.AskedFor(pod) {
-		return false, err
-	}
-	namespace, err := catalog.Namespace(pod.Namespace)
-	return namespace != nil && h.Migration.Covers(pod, namespace), err
-}
-
-// migrate translates a pod that was written for a device plugin, which gives whole cards.
+// migrate translates a pod that was written for a device plugin.
 func (h *Handler) migrate(ctx context.Context, pod *corev1.Pod, catalog Catalog) (deviceclasses.Review, error) {
-	migrated := pod.DeepCopy()
-	if strings.TrimSpace(pod.Annotations[api.AnnotationIsolation]) == "" {
-		metav1.SetMetaDataAnnotation(&migrated.ObjectMeta, api.AnnotationIsolation, string(api.IsolationShared))
-	}
+	migrated := withWholeCards(pod)
 	review, err := h.translate(ctx, migrated, catalog)
 	if migrated.Labels[api.LabelEnabled] == "true" {
 		*pod = *migrated

@@ -85,6 +85,8 @@ func Unscalable(values map[string]string, demand deviceclasses.Demand) error {
 		return errors.New("a partition has the size of its template")
 	case dedicated || !demand.Isolation.Fractional():
 		return errors.New("a whole GPU has no amounts to change")
+	case demand.RequestVRAMMilliPercent > 0:
+		return errors.New("its VRAM is a percentage of its card's")
 	}
 	return nil
 }
