@@ -21,12 +21,20 @@ type Gang struct {
 	SharedClaim bool
 	// Remote says that the pod is a client, whose worker is the member.
 	Remote bool
+	// Leads says that the others of its label are created only once it runs, and
+	// are like the WorkerTemplate if that is set.
+	Leads          bool
+	WorkerTemplate string
 }
 
-// GangOf reads a pod's gang from its annotations alone. It is nil for a pod in none.
+// GangOf reads a pod's gang from the pod alone. It is nil for a pod in none.
 func GangOf(pod *corev1.Pod) (*Gang, deviceclasses.Review) {
 	r := &reader{values: pod.Annotations}
-	if gang := r.gang(tfv1.WorkloadProfileSpec{}); !r.failed() {
+	var implied tfv1.WorkloadProfileSpec
+	if pod.Labels[api.LabelGang] != "" {
+		implied.GangScheduling = &tfv1.GangScheduling{}
+	}
+	if gang := r.gang(implied); !r.failed() {
 		return gang, r.review
 	}
 	return nil, r.review
@@ -43,6 +51,7 @@ func (r *reader) gang(profile tfv1.WorkloadProfileSpec) *Gang {
 	if profile.GangScheduling != nil {
 		gang.GangScheduling = *profile.GangScheduling
 	}
+	gang.Leads, gang.WorkerTemplate = r.isTrue(api.AnnotationGangLeader), r.text(api.AnnotationGangWorkerTemplate)
 	gang.Mode, gang.Size = "Strict", *cmp.Or(profile.Replicas, new(int32))
 	if gang.MinMembers = *cmp.Or(r.number(api.AnnotationGangMinMembers, 0, math.MaxInt32), &gang.MinMembers); gang.MinMembers == 1 {
 		r.invalid(api.AnnotationGangMinMembers, "must be at least 2, or 0 for the whole gang")

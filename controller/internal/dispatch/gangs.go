@@ -10,6 +10,7 @@ import (
 	"tensor-fusion.ai/dra/api"
 	"tensor-fusion.ai/dra/controller/internal/annotations"
 	"tensor-fusion.ai/dra/controller/internal/gangs"
+	"tensor-fusion.ai/dra/controller/internal/podgroups"
 	"tensor-fusion.ai/dra/controller/internal/remote/role"
 )
 
@@ -22,24 +23,62 @@ func (w *Writer) Confirm(ctx context.Context, pod *corev1.Pod) (receipt Receipt,
 // Resize lowers the size on a gang's waiting members if their workload has
 // shrunk. They would otherwise wait for members that never come.
 func (w *Writer) Resize(ctx context.Context, members []*corev1.Pod) error {
+	if gangs.Spans(members[0]) {
+		return w.resizeDerived(ctx, members)
+	}
 	size, err := gangs.SizeOf(ctx, w.Live, members[0].Namespace, role.Controller(members[0]))
 	for _, pod := range members {
-		oldDesired, _ := strconv.Atoi(pod.Annotations[api.AnnotationGangDesiredMembers])
-		oldRequired, _ := strconv.Atoi(pod.Annotations[api.AnnotationGangRequiredMembers])
-		desired, required := int32(oldDesired), size.Quorum(int32(oldRequired))
-		if size.Pods > 0 {
+		desired, required := sizeOn(pod)
+		if required = size.Quorum(required); size.Pods > 0 {
 			desired = min(desired, size.Pods)
 		}
-		if terms, _ := annotations.GangOf(pod); terms != nil && terms.MinMembers == 0 {
+		if minMembers(pod) == 0 {
 			required = min(required, desired)
 		}
-		if int(desired) == oldDesired && int(required) == oldRequired {
-			continue
-		}
-		err = errors.Join(err, w.patch(ctx, new(Receipt), pod, func(pod *corev1.Pod) {
-			pod.Annotations[api.AnnotationGangDesiredMembers] = strconv.Itoa(int(desired))
-			pod.Annotations[api.AnnotationGangRequiredMembers] = strconv.Itoa(int(required))
-		}))
+		err = errors.Join(err, w.lower(ctx, pod, desired, required))
 	}
 	return err
+}
+
+func (w *Writer) resizeDerived(ctx context.Context, members []*corev1.Pod) error {
+	if !gangs.Derived(members[0]) {
+		return nil
+	}
+	group, err := podgroups.Of(ctx, w.Live, members[0])
+	if group == nil || len(group.Roles) == 0 {
+		return err
+	}
+	for _, pod := range members {
+		if member, _ := gangs.MemberOf(pod); len(member.Roles) > 0 {
+			desired, required := group.Size(member.Roles, minMembers(pod))
+			err = errors.Join(err, w.lower(ctx, pod, desired, required))
+		}
+	}
+	return err
+}
+
+func sizeOn(pod *corev1.Pod) (desired, required int32) {
+	read := func(key string) int32 {
+		count, _ := strconv.ParseInt(pod.Annotations[key], 10, 32)
+		return int32(count)
+	}
+	return read(api.AnnotationGangDesiredMembers), read(api.AnnotationGangRequiredMembers)
+}
+
+func minMembers(pod *corev1.Pod) int32 {
+	if terms, _ := annotations.GangOf(pod); terms != nil {
+		return terms.MinMembers
+	}
+	return 0
+}
+
+func (w *Writer) lower(ctx context.Context, pod *corev1.Pod, desired, required int32) error {
+	oldDesired, oldRequired := sizeOn(pod)
+	if desired >= oldDesired && required >= oldRequired {
+		return nil
+	}
+	return w.patch(ctx, new(Receipt), pod, func(pod *corev1.Pod) {
+		pod.Annotations[api.AnnotationGangDesiredMembers] = strconv.Itoa(int(min(desired, oldDesired)))
+		pod.Annotations[api.AnnotationGangRequiredMembers] = strconv.Itoa(int(min(required, oldRequired)))
+	})
 }

@@ -51,7 +51,7 @@ func (h *Handler) enqueueOwnClaims(ctx context.Context, pod *corev1.Pod, catalog
 	case use.Undecided() && pod.Spec.NodeName == "":
 		gate.Add(pod)
 	default:
-		return review, nil
+		return h.enrolWithoutGPU(ctx, pod)
 	}
 
 	gang, read := annotations.GangOf(pod)

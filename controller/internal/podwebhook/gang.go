@@ -16,24 +16,27 @@ import (
 	"tensor-fusion.ai/dra/api"
 	"tensor-fusion.ai/dra/controller/internal/annotations"
 	"tensor-fusion.ai/dra/controller/internal/gangs"
+	"tensor-fusion.ai/dra/controller/internal/gate"
 	"tensor-fusion.ai/dra/controller/internal/kueue"
+	"tensor-fusion.ai/dra/controller/internal/podgroups"
 	"tensor-fusion.ai/dra/controller/internal/remote/role"
 	"tensor-fusion.ai/dra/controller/internal/workloads"
+	"tensor-fusion.ai/dra/deviceclasses"
 )
 
 func annotationPath(key string) *field.Path { return field.NewPath("metadata", "annotations").Key(key) }
 
-// enrol records a pod's gang on it, and returns how many pods must start
+// enrol records a pod's gang on it, and returns how many pods like it must start
 // together, which is 1 without a gang.
 func (h *Handler) enrol(ctx context.Context, pod *corev1.Pod, gang *annotations.Gang) (quorum int32, _ field.ErrorList, _ error) {
-	leaveGang(pod) // a copy of a pod has its original's
+	quorum, problems, done, err := h.enrolAcrossOwners(ctx, pod, gang)
+	if done {
+		return quorum, problems, err
+	}
 	controller := role.Controller(pod)
-	switch {
-	case gang == nil, kueue.Manages(pod) && !gang.SharedClaim:
-		return 1, nil, nil
-	case controller == nil:
+	if controller == nil {
 		return 0, field.ErrorList{field.Forbidden(annotationPath(api.AnnotationGangEnabled),
-			"a gang is the pods of one controller, such as a Job, a Deployment or a StatefulSet, and this pod has none")}, nil
+			"a gang is the pods of one controller, such as a Job, a Deployment or a StatefulSet, and this pod has none; or name a gang with the label "+api.LabelGang)}, nil
 	}
 	size, err := gangs.SizeOf(ctx, h.Live, pod.Namespace, controller)
 	if err != nil {
@@ -54,8 +57,59 @@ func (h *Handler) enrol(ctx context.Context, pod *corev1.Pod, gang *annotations.
 	return quorum, nil, err
 }
 
+// enrolAcrossOwners is enrol, unless it is not done: the pod's gang is then the pods of its controller.
+func (h *Handler) enrolAcrossOwners(ctx context.Context, pod *corev1.Pod, gang *annotations.Gang) (alike int32, problems field.ErrorList, done bool, err error) {
+	leaveGang(pod) // a copy of a pod has its original's
+	if r, rehearsed := ctx.Value(rehearsing{}).(*rehearsal); rehearsed {
+		r.enrol(gang)
+		return 1, nil, true, nil
+	}
+	if worker, _ := role.OfWorker(pod); worker.Gang != "" {
+		metav1.SetMetaDataLabel(&pod.ObjectMeta, api.LabelGang, worker.Gang)
+	}
+	named := pod.Labels[api.LabelGang] != ""
+	if gang == nil && named {
+		var review deviceclasses.Review
+		gang, review = annotations.GangOf(pod) // the label is enough
+		problems = review.Errors
+	}
+	switch {
+	case gang == nil, kueue.Manages(pod) && (named || !gang.SharedClaim):
+		return 1, problems, true, nil
+	case named:
+		problems, err = h.enrolNamed(ctx, pod, gang)
+		return 1, problems, true, err
+	case gang.Leads || gang.WorkerTemplate != "":
+		return 0, field.ErrorList{field.Required(field.NewPath("metadata", "labels").Key(api.LabelGang), "it names the gang that "+api.AnnotationGangLeader+" is for")}, true, nil
+	case derivable(pod, gang):
+		alike, problems, err = h.enrolDerived(ctx, pod, gang)
+	}
+	return alike, problems, gangs.Spans(pod) || problems != nil || err != nil, err
+}
+
+// enrolWithoutGPU gates a pod that asks for no GPU, such as a launcher, if it is in a gang across owners.
+func (h *Handler) enrolWithoutGPU(ctx context.Context, pod *corev1.Pod) (review deviceclasses.Review, err error) {
+	if leaveGang(pod); pod.Labels[api.LabelGang] == "" && podgroups.Kin(pod) == "" {
+		return review, nil
+	}
+	gang, review := annotations.GangOf(pod)
+	if len(review.Errors) > 0 {
+		return review, nil
+	}
+	if _, review.Errors, _, err = h.enrolAcrossOwners(ctx, pod, gang); gangs.Spans(pod) {
+		gate.Add(pod)
+		review.Warnings = append(review.Warnings, leaveToScheduler(pod, "a pod with a node cannot wait for its gang")...)
+	}
+	return review, err
+}
+
 func leaveGang(pod *corev1.Pod) {
-	for _, key := range []string{api.AnnotationGangGroupKey, api.AnnotationGangDesiredMembers, api.AnnotationGangRequiredMembers, api.AnnotationGangDeadline} {
+	if gangs.Derived(pod) {
+		delete(pod.Labels, api.LabelGang)
+	}
+	for _, key := range []string{
+		api.AnnotationGangGroupKey, api.AnnotationGangDesiredMembers, api.AnnotationGangRequiredMembers, api.AnnotationGangDeadline, api.AnnotationGangID, api.AnnotationGangMember,
+	} {
 		delete(pod.Annotations, key)
 	}
 }

@@ -154,8 +154,14 @@ func (p *planner) gangParty(members []*roster.Pod, waits map[types.UID]string) (
 	case !lacking:
 		return nil, true
 	}
+	quorum := gang.Missing()
+	for _, pod := range ready {
+		if !slices.ContainsFunc(pod.Claims, pod.Owns) {
+			quorum-- // it needs no seat on a node with GPUs
+		}
+	}
 	if applicants := p.applicants(ready, true); len(applicants) > 0 {
-		return &party{members: applicants, gang: gang.Name, quorum: gang.Missing()}, true
+		return &party{members: applicants, gang: gang.Name, quorum: max(quorum, 1)}, true
 	}
 	return nil, true
 }

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"tensor-fusion.ai/dra/controller/internal/gangs"
 	"tensor-fusion.ai/dra/controller/internal/orders/order"
 	"tensor-fusion.ai/dra/controller/internal/placeholders"
 	"tensor-fusion.ai/dra/controller/internal/procurement"
@@ -46,7 +47,9 @@ func (p *Provisioner) writeMisses(ctx context.Context, s *survey, changed map[*c
 	}
 	for pod, misses := range changed {
 		delete(p.unwritten, pod.UID)
-		if err := p.annotate(ctx, pod, procurement.AnnotationMisses, misses.String()); err != nil {
+		if gangs.StandsIn(pod) {
+			p.unwritten[pod.UID] = misses
+		} else if err := p.annotate(ctx, pod, procurement.AnnotationMisses, misses.String()); err != nil {
 			p.unwritten[pod.UID], errs = misses, errors.Join(errs, err)
 		}
 	}

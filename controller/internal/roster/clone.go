@@ -13,7 +13,7 @@ func (r *Roster) Clone() *Roster {
 	c := cloning{pods: map[*Pod]*Pod{}, claims: map[*Claim]*Claim{}}
 	return &Roster{
 		Fleet: f, Judge: asks.NewJudge(f, r.Judge.Classes()), Tariff: r.Tariff,
-		pods: r.pods.clone(c.pod), gangs: r.gangs.clone(c.pod), unbound: cloneValues(r.unbound, c.pod),
+		pods: r.pods.clone(c.pod), gangs: r.gangs.clone(c.pod), kin: r.kin.clone(c.pod), unbound: cloneValues(r.unbound, c.pod),
 		claims: r.claims.clone(c.claim), admitted: cloneValues(r.admitted, c.claim), unsettled: cloneValues(r.unsettled, c.claim),
 		aliases: maps.Clone(r.aliases),
 	}

@@ -6,6 +6,7 @@ import (
 
 	resourceapi "k8s.io/api/resource/v1"
 
+	"tensor-fusion.ai/dra/controller/internal/podcache"
 	"tensor-fusion.ai/dra/controller/internal/preemption"
 )
 
@@ -85,7 +86,7 @@ func (w *groupWalk) addPod(pod *Pod) {
 	if pod.gang != "" && !w.gangs[pod.gang] {
 		w.gangs[pod.gang] = true
 		for _, member := range w.Roster.gangs[pod.gang] {
-			if member.Released() && !member.Leaving() && len(member.Claims) > 0 {
+			if member.Released() && !member.Leaving() && !podcache.Finished(member.Pod) {
 				w.addPod(member)
 			}
 		}

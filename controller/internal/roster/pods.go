@@ -19,7 +19,7 @@ import (
 	"tensor-fusion.ai/dra/deviceclasses"
 )
 
-// Pod is a pod that has claims, asks for our extended resources, or is gated.
+// Pod is a pod that has claims, asks for our extended resources, is gated, or is of a gang.
 type Pod struct {
 	*corev1.Pod
 	Key fleet.Key
@@ -32,11 +32,14 @@ type Pod struct {
 	Demand     *deviceclasses.Demand
 	Unreadable error
 	Host       fleet.Resources
+	// Member is its part in a gang across owners, unless Misread says why not.
+	Member  gangs.Member
+	Misread error
 	Notes
 
-	gang, shape string
-	resources   fleet.Resources
-	raised      bool
+	gang, kin, shape string
+	resources        fleet.Resources
+	raised           bool
 	promise
 }
 
@@ -88,7 +91,10 @@ func (r *Roster) read(pod *Pod, object *corev1.Pod) {
 	if pod.Pod != nil && pod.Annotations[api.AnnotationDemand] != object.Annotations[api.AnnotationDemand] {
 		pod.Demand = nil // the autoscaler takes back the raise of a pod that waits
 	}
-	pod.Pod, pod.shape, pod.gang = object, "", gangs.ID(object)
+	if pod.Pod == nil || pod.Annotations[api.AnnotationGangMember] != object.Annotations[api.AnnotationGangMember] {
+		pod.Member, pod.Misread = gangs.MemberOf(object)
+	}
+	pod.Pod, pod.shape, pod.gang, pod.kin = object, "", gangs.ID(object), kinOf(object)
 	pod.Claims, pod.Generated, pod.Extended, pod.Templates = nil, nil, nil, nil
 	if podcache.Finished(object) {
 		return
@@ -147,7 +153,7 @@ func hostPorts(pod *corev1.Pod) (ports fleet.Resources) {
 }
 
 func (r *Roster) list(pod *Pod) {
-	if len(pod.Spec.ResourceClaims) == 0 && pod.Extended == nil && !gate.Holds(pod.Pod) && pod.gang == "" {
+	if len(pod.Spec.ResourceClaims) == 0 && pod.Extended == nil && !gate.Holds(pod.Pod) && pod.gang == "" && pod.kin == "" {
 		return
 	}
 	r.pods.put(pod.Namespace, pod.Key, pod)
@@ -158,6 +164,9 @@ func (r *Roster) list(pod *Pod) {
 	if pod.gang != "" {
 		r.gangs.put(pod.gang, pod.Key, pod)
 	}
+	if pod.kin != "" {
+		r.kin.put(pod.kin, pod.Key, pod)
+	}
 	if pod.Spec.NodeName == "" && podcache.Live(pod.Pod) {
 		r.unbound[pod.Key] = pod
 	}
@@ -166,6 +175,7 @@ func (r *Roster) list(pod *Pod) {
 func (r *Roster) unlist(pod *Pod) {
 	r.pods.remove(pod.Namespace, pod.Key)
 	r.gangs.remove(pod.gang, pod.Key)
+	r.kin.remove(pod.kin, pod.Key)
 	delete(r.unbound, pod.Key)
 	for _, claim := range pod.Claims {
 		claim.Users = slices.DeleteFunc(claim.Users, func(user *Pod) bool { return user == pod })

@@ -28,8 +28,8 @@ type Roster struct {
 	pods   index[*Pod]
 	claims index[*Claim]
 	// unbound are the live pods that have no node.
-	unbound map[fleet.Key]*Pod
-	gangs   index[*Pod]
+	unbound    map[fleet.Key]*Pod
+	gangs, kin index[*Pod]
 	// admitted are the claims that have api.AnnotationAdmitted and could yet be allocated.
 	admitted map[fleet.Key]*Claim
 	// unsettled are the allocated claims whose limits are to be looked at.
@@ -43,7 +43,7 @@ func New(classes deviceclasses.Classes, tariff asks.Tariff) *Roster {
 	f := fleet.New()
 	return &Roster{
 		Fleet: f, Judge: asks.NewJudge(f, classes), Tariff: tariff,
-		pods: index[*Pod]{}, claims: index[*Claim]{}, gangs: index[*Pod]{},
+		pods: index[*Pod]{}, claims: index[*Claim]{}, gangs: index[*Pod]{}, kin: index[*Pod]{},
 		admitted: map[fleet.Key]*Claim{}, unsettled: map[fleet.Key]*Claim{},
 		unbound: map[fleet.Key]*Pod{}, aliases: map[fleet.Key]fleet.Key{},
 	}
@@ -114,6 +114,9 @@ func (r *Roster) Gangs() iter.Seq2[string, []*Pod] {
 		}
 	}
 }
+
+// Fellows returns the members of a pod's gang, in no order.
+func (r *Roster) Fellows(pod *Pod) iter.Seq[*Pod] { return maps.Values(r.gangs[pod.gang]) }
 
 // Usage returns what counts against a namespace's quota. A claim counts once,
 // however many pods share it.

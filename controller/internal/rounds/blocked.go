@@ -1,6 +1,7 @@
 package rounds
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,8 +18,8 @@ func (r *round) blocked(pod *roster.Pod) (Why, bool) {
 	if others := gate.Others(pod.Pod); len(others) > 0 {
 		return Why{ReasonGate, "Waiting for the scheduling gate " + strings.Join(others, ", ") + " to be lifted; no GPU is reserved until then"}, true
 	}
-	if pod.Unreadable != nil {
-		return Why{ReasonFailure, "Cannot be released: " + pod.Unreadable.Error()}, true
+	if err := cmp.Or(pod.Unreadable, pod.Misread); err != nil {
+		return Why{ReasonFailure, "Cannot be released: " + err.Error()}, true
 	}
 	if r.now.Before(pod.Retry) && pod.Failure != nil {
 		return Why{ReasonFailure, "Cannot be released yet: " + pod.Failure.Error()}, true

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
+	"tensor-fusion.ai/dra/api"
 	"tensor-fusion.ai/dra/controller/internal/conditions"
 	"tensor-fusion.ai/dra/controller/internal/fleet"
 	"tensor-fusion.ai/dra/controller/internal/gangs"
@@ -61,6 +63,32 @@ type round struct {
 type entry struct {
 	pods []*roster.Pod
 	gang *gangs.Gang
+	// priority is where it stands in the queue.
+	priority int32
+	// needs is how many of a gang's pods must have seats, and spare are those that do not count.
+	needs int
+	spare []*roster.Pod
+	// keeps says that a part of the gang has gone ahead, so that the rest come first at
+	// their priority. With busy, that is still being written and no more are released.
+	keeps, busy bool
+}
+
+// compare puts first the pods that the scheduler has and has not tried, since it will not wait for us.
+func (e entry) compare(other entry) int {
+	if order := cmp.Or(trueFirst(untried(e.pods[0]), untried(other.pods[0])), cmp.Compare(other.priority, e.priority), trueFirst(e.keeps, other.keeps)); order != 0 {
+		return order
+	}
+	return byAge(e.pods[0], other.pods[0])
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
 }
 
 // Play plays one round.
@@ -73,12 +101,13 @@ func (p *Planner) Play(settings Settings, now time.Time) Plan {
 		r.plan.Retry, p.retried = true, now
 	}
 	r.withdraw()
+	r.standIn()
 	entries := r.entries()
-	slices.SortFunc(entries, func(a, b entry) int { return inOrder(a.pods[0], b.pods[0]) })
+	slices.SortFunc(entries, entry.compare)
 	r.openBook()
 	for _, e := range entries {
 		if !untried(e.pods[0]) {
-			r.keepBookings(e.pods[0].Priority())
+			r.keepBookings(e.priority)
 		}
 		switch {
 		case len(r.plan.Releases) >= settings.Releases:
@@ -93,19 +122,16 @@ func (p *Planner) Play(settings Settings, now time.Time) Plan {
 	return r.plan
 }
 
-// inOrder puts first the pods that the scheduler has and has not tried, since it
-// will not wait for us.
+// inOrder orders gated pods.
 func inOrder(a, b *roster.Pod) int {
-	rank := func(pod *roster.Pod) int {
-		if untried(pod) {
-			return 0
-		}
-		return 1
+	return cmp.Or(cmp.Compare(b.Priority(), a.Priority()), byAge(a, b))
+}
+
+func byAge(a, b *roster.Pod) int {
+	if order := a.CreationTimestamp.Compare(b.CreationTimestamp.Time); order != 0 {
+		return order
 	}
-	if byPriority := cmp.Or(rank(a)-rank(b), cmp.Compare(b.Priority(), a.Priority())); byPriority != 0 {
-		return byPriority
-	}
-	return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Namespace, b.Namespace))
+	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Namespace, b.Namespace))
 }
 
 func untried(pod *roster.Pod) bool { return pod.Released() && !gate.Rejected(pod.Pod) }
@@ -125,7 +151,7 @@ func (r *round) entries() []entry {
 	}
 	entries, singles := r.gather(ready)
 	for i := range singles {
-		entries = append(entries, entry{pods: singles[i : i+1]})
+		entries = append(entries, entry{pods: singles[i : i+1], priority: singles[i].Priority()})
 	}
 	return entries
 }
@@ -155,7 +181,7 @@ func (r *round) playPod(pod *roster.Pod) {
 		}
 	}
 	var t trial
-	s, why := r.seat(&t, pod, nil, false)
+	s, why := r.seat(&t, pod, terms{})
 	switch {
 	case s == nil:
 		r.refused[r.roster.Shape(pod)] = why
@@ -199,6 +225,11 @@ func (r *round) release(seats []*seat, deadline time.Time) {
 	}
 	var batch []Release
 	for _, s := range seats {
+		if gangs.StandsIn(s.pod.Pod) {
+			r.earmark(s.trial, "gang "+s.pod.Annotations[api.AnnotationGangGroupKey])
+			r.wait(s.pod, Why{ReasonGang, "Its room is kept until it is created"})
+			continue
+		}
 		if s.follows != nil {
 			r.earmarks = append(r.earmarks, s.trial...)
 			r.wait(s.pod, Why{ReasonClaim, fmt.Sprintf("Waiting for ResourceClaim %s to be allocated on %s, for the first pod that shares it", s.follows.Key.Name, s.place.Node)})
@@ -226,7 +257,7 @@ func (r *round) release(seats []*seat, deadline time.Time) {
 
 // clear evicts the victims of seats that are not free yet, and says so on each pod.
 func (r *round) clear(seats []*seat, holder string) {
-	eviction := Eviction{Reason: "Preempted", Message: fmt.Sprintf("Evicted to make room for %s, whose priority is %d", holder, seats[0].pod.Priority())}
+	eviction := Eviction{Reason: "Preempted", Message: fmt.Sprintf("Evicted to make room for %s, whose priority is %d", holder, ptr.Deref(seats[0].priority, seats[0].pod.Priority()))}
 	var nodes []string
 	for _, s := range seats {
 		if s.clearing == nil {

@@ -1,13 +1,16 @@
 package rounds
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
+	tfv1 "tensor-fusion.ai/dra/api/v1"
 	"tensor-fusion.ai/dra/controller/internal/asks"
 	"tensor-fusion.ai/dra/controller/internal/fleet"
+	"tensor-fusion.ai/dra/controller/internal/gangs"
 	"tensor-fusion.ai/dra/controller/internal/gate"
 	"tensor-fusion.ai/dra/controller/internal/kueue"
 	"tensor-fusion.ai/dra/controller/internal/placement"
@@ -19,6 +22,7 @@ import (
 // seat is one pod's share of the quota and of a node.
 type seat struct {
 	pod *roster.Pod
+	terms
 	// open are its claims that have no place yet, in the order of the want's Asks.
 	open []*roster.Claim
 	want placement.Want
@@ -42,22 +46,34 @@ type seat struct {
 	trial    trial
 }
 
-// seat finds a pod its quota and its place, and holds them in the trial. With
-// outwait, it may count on any other pod to end.
-func (r *round) seat(t *trial, pod *roster.Pod, companions fleet.Resources, outwait bool) (*seat, Why) {
-	s := &seat{pod: pod, spare: func() {}}
+// terms are what its gang adds to a pod's own.
+type terms struct {
+	// companions is what other members need of its node.
+	companions fleet.Resources
+	// outwait says that it may count on any other pod to end.
+	outwait bool
+	// priority, if set, is the most at which it preempts.
+	priority *int32
+	// mode, unless empty, replaces its pool's, and within confines it to some nodes.
+	mode   tfv1.PlacementMode
+	within []corev1.NodeSelectorRequirement
+}
+
+// seat finds a pod its quota and its place, and holds them in the trial.
+func (r *round) seat(t *trial, pod *roster.Pod, with terms) (*seat, Why) {
+	s := &seat{pod: pod, terms: with, spare: func() {}}
 	if why, ok := r.readClaims(s); !ok {
 		return nil, why
 	}
 	if !s.needsGPU {
-		return s, Why{}
+		return r.seatWithoutGPU(t, s)
 	}
-	if err := r.charge(s, outwait); err != nil {
+	if err := r.charge(s, s.outwait); err != nil {
 		s.trial.undo()
 		return nil, Why{ReasonQuota, "The pod " + err.Error()}
 	}
-	r.describe(s, companions)
-	if why, ok := r.place(s, outwait); !ok {
+	r.describe(s)
+	if why, ok := r.place(s); !ok {
 		s.trial.undo()
 		return nil, why
 	}
@@ -72,6 +88,21 @@ func (r *round) seat(t *trial, pod *roster.Pod, companions fleet.Resources, outw
 			s.trial.hold(r.roster.Fleet, claim.Key, fleet.Hold{Node: node, Shares: s.place.Shares[i]})
 		}
 	}
+	*t = append(*t, s.trial...)
+	return s, Why{}
+}
+
+// seatWithoutGPU leaves the node to the scheduler, unless that decides where the pod's gang goes.
+func (r *round) seatWithoutGPU(t *trial, s *seat) (*seat, Why) {
+	if s.within == nil {
+		return s, Why{}
+	}
+	want, _ := r.want(r.roster, s.pod, false, s.within...)
+	var found bool
+	if s.place, found = placement.Find(r.roster.Fleet, want); !found {
+		return nil, Why{ReasonGang, "Its member without GPUs has no node there"}
+	}
+	s.trial.hold(r.roster.Fleet, s.pod.Key, s.pod.HoldOn(s.place.Node))
 	*t = append(*t, s.trial...)
 	return s, Why{}
 }
@@ -108,18 +139,21 @@ func (r *round) readClaims(s *seat) (Why, bool) {
 	return Why{}, true
 }
 
-func (r *round) describe(s *seat, companions fleet.Resources) {
+func (r *round) describe(s *seat) {
 	pod, claimed := s.pod, s.want
-	s.want, s.unboundVolume = r.want(r.roster, pod, !pod.Released())
-	s.want.Asks, s.want.Node, s.want.Host = claimed.Asks, claimed.Node, pod.Host.Plus(companions)
+	s.want, s.unboundVolume = r.want(r.roster, pod, !pod.Released(), s.within...)
+	s.want.Asks, s.want.Node, s.want.Host = claimed.Asks, claimed.Node, pod.Host.Plus(s.companions)
+	if s.want.Mode = cmp.Or(s.mode, s.want.Mode); s.priority != nil && s.want.Displacing != nil {
+		s.want.Displacing = new(min(*s.priority, *s.want.Displacing))
+	}
 	if s.want.Node == "" && untried(pod) {
 		s.want.Node = pod.Status.NominatedNodeName
 	}
 }
 
 // want returns what a pod needs besides its GPUs. One that is gated gets a toleration at its release.
-func (s *Settings) want(r *roster.Roster, pod *roster.Pod, gated bool) (want placement.Want, unboundVolume bool) {
-	tolerant := corev1.Pod{Spec: corev1.PodSpec{NodeSelector: pod.Spec.NodeSelector, Affinity: pod.Spec.Affinity, Tolerations: slices.Clip(pod.Spec.Tolerations)}}
+func (s *Settings) want(r *roster.Roster, pod *roster.Pod, gated bool, within ...corev1.NodeSelectorRequirement) (want placement.Want, unboundVolume bool) {
+	tolerant := corev1.Pod{Spec: corev1.PodSpec{NodeSelector: pod.Spec.NodeSelector, Affinity: confined(pod.Spec.Affinity, within), Tolerations: slices.Clip(pod.Spec.Tolerations)}}
 	if gated {
 		gate.TolerateGPUNodes(&tolerant)
 	}
@@ -134,7 +168,7 @@ func (s *Settings) want(r *roster.Roster, pod *roster.Pod, gated bool) (want pla
 	return want, unboundVolume
 }
 
-func (r *round) place(s *seat, outwait bool) (Why, bool) {
+func (r *round) place(s *seat) (Why, bool) {
 	if len(s.open) == 0 && s.want.Node == "" {
 		return Why{}, true // its claims were met by another driver's devices
 	}
@@ -145,7 +179,7 @@ func (r *round) place(s *seat, outwait bool) (Why, bool) {
 	if s.place, found = placement.Find(r.roster.Fleet, s.want); found {
 		return Why{}, true
 	}
-	reach, unsure := r.reach(s, outwait)
+	reach, unsure := r.reach(s)
 	if r.preemption == nil {
 		r.preemption = preemption.NewPlanner(r.roster.Fleet, r.roster.Groups(r.now), r.Budgets, r.now)
 	}
@@ -155,7 +189,7 @@ func (r *round) place(s *seat, outwait bool) (Why, bool) {
 		s.trial = append(s.trial, s.spare)
 		return Why{}, true
 	}
-	if outwait {
+	if s.outwait {
 		return Why{}, false
 	}
 	message := "The pod " + placement.Explain(r.roster.Fleet, s.want)
@@ -173,13 +207,16 @@ func (r *round) place(s *seat, outwait bool) (Why, bool) {
 }
 
 // reach returns whose room the pod may have, and what it has that rules out evictions, if anything.
-func (r *round) reach(s *seat, outwait bool) (reach preemption.Reach, unsure string) {
+func (r *round) reach(s *seat) (reach preemption.Reach, unsure string) {
 	pod := s.pod
 	unsure = placement.Unmodelled(pod.Pod)
 	if s.unboundVolume {
 		unsure = "unbound volume"
 	}
-	reach.All = outwait
+	if s.within != nil {
+		unsure = "exclusive topology"
+	}
+	reach.All, reach.Keep = s.outwait, r.fellowsClaims(pod)
 	for _, claim := range pod.Claims {
 		reach.Keep = append(reach.Keep, claim.Key)
 		if !pod.Owns(claim) {
@@ -199,10 +236,26 @@ func (r *round) reach(s *seat, outwait bool) (reach preemption.Reach, unsure str
 	return reach, unsure
 }
 
+// fellowsClaims returns a claim that the released part of a pod's gang across owners holds, if
+// there is one. That part goes as a whole, and may be of a lower priority than the pod.
+func (r *round) fellowsClaims(pod *roster.Pod) []fleet.Key {
+	if !gangs.Spans(pod.Pod) {
+		return nil
+	}
+	for fellow := range r.roster.Fellows(pod) {
+		for _, claim := range fellow.Claims {
+			if _, held := r.roster.Fleet.Held(claim.Key); held && fellow.Released() && !fellow.Leaving() && fellow.Owns(claim) {
+				return []fleet.Key{claim.Key}
+			}
+		}
+	}
+	return nil
+}
+
 func (r *round) releaseOf(s *seat) Release {
 	pod := s.pod
 	release := Release{Pod: pod.Pod, NeedsGPU: s.needsGPU}
-	if s.booking != nil || !placement.LeavesNodeToScheduler(pod.Pod) {
+	if s.booking != nil || s.within != nil || !placement.LeavesNodeToScheduler(pod.Pod) {
 		release.Node = s.place.Node
 	}
 	for _, claim := range pod.Claims {

@@ -102,7 +102,7 @@ func statusOf(workload *tfv1.TensorFusionWorkload, pods []*corev1.Pod) tfv1.Tens
 	return status
 }
 
-// gangStatusOf returns the status of the newest pod's gang, or nil, and how soon time alone may change it.
+// gangStatusOf returns the status of the first pod's gang, or nil, and how soon time alone may change it.
 func gangStatusOf(last *tfv1.GangStatus, pods []*corev1.Pod, now time.Time) (*tfv1.GangStatus, time.Duration) {
 	switch {
 	case len(pods) == 0 && last != nil:

@@ -5,6 +5,7 @@ package workloads
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -31,6 +32,7 @@ import (
 
 const (
 	byWorkload = "workload"
+	byGang     = "gang"
 	// settle gathers the changes of a rollout into one write.
 	settle = time.Second
 )
@@ -47,15 +49,20 @@ func (r *Reconciler) SetupWith(ctx context.Context, mgr manager.Manager) error {
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, byWorkload, workloadOf); err != nil {
 		return err
 	}
-	return builder.ControllerManagedBy(mgr).For(&tfv1.TensorFusionWorkload{}).Watches(&corev1.Pod{}, PodChanges()).Complete(r)
+	return errors.Join(
+		mgr.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, byGang, gangOf),
+		builder.ControllerManagedBy(mgr).For(&tfv1.TensorFusionWorkload{}).Watches(&corev1.Pod{}, PodChanges()).Complete(r),
+		builder.ControllerManagedBy(mgr).Named("gangs").Watches(&corev1.Pod{}, podChanges(gangOf)).Complete(reconcile.Func(r.reconcileGang)))
 }
 
 // PodChanges reconciles a pod's workload, once for all the changes within a second.
-func PodChanges() handler.EventHandler {
+func PodChanges() handler.EventHandler { return podChanges(workloadOf) }
+
+func podChanges(concerned client.IndexerFunc) handler.EventHandler {
 	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 	soon := func(q queue, pods ...client.Object) {
 		for _, pod := range pods {
-			for _, name := range workloadOf(pod) {
+			for _, name := range concerned(pod) {
 				q.AddAfter(reconcile.Request{NamespacedName: client.ObjectKey{Namespace: pod.GetNamespace(), Name: name}}, settle)
 			}
 		}
@@ -162,7 +169,11 @@ func (r *Reconciler) writeSpec(ctx context.Context, workload *tfv1.TensorFusionW
 func (r *Reconciler) writeStatus(ctx context.Context, workload *tfv1.TensorFusionWorkload, pods []*corev1.Pod) (recheck time.Duration, _ error) {
 	before := workload.Status
 	workload.Status = statusOf(workload, pods)
-	if workload.Status.Gang, recheck = gangStatusOf(before.Gang, slices.DeleteFunc(slices.Clone(pods), role.IsClient), time.Now()); equality.Semantic.DeepEqual(before, workload.Status) {
+	members, err := r.withFellows(ctx, slices.DeleteFunc(slices.Clone(pods), role.IsClient))
+	if err != nil {
+		return 0, err
+	}
+	if workload.Status.Gang, recheck = gangStatusOf(before.Gang, members, time.Now()); equality.Semantic.DeepEqual(before, workload.Status) {
 		return recheck, nil
 	}
 	if err := r.Client.Status().Update(ctx, workload); err != nil {
