@@ -77,7 +77,7 @@ func (s *Survey) Arrivals(except string) Arrivals {
 		}
 		// Without a reason, no round has come to the pod yet.
 		switch cmp.Or(reasons[pod.UID], rounds.ReasonGPU) {
-		case rounds.ReasonGPU, rounds.ReasonGang, rounds.ReasonPreemption:
+		case rounds.ReasonGPU, rounds.ReasonGang, rounds.ReasonPreemption, rounds.ReasonForm:
 			if shape := s.Roster.Shape(pod); !shapes[shape] && !pod.Promised() && (!pod.Released() || pod.Owed()) {
 				if want := s.Want(pod); len(want.Asks) > 0 {
 					shapes[shape], a.waiting = true, append(a.waiting, waiter{pod.Pod, want})

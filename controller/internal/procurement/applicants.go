@@ -117,7 +117,7 @@ func (p *planner) lacksRoom(pod *roster.Pod, reason string) bool {
 		return pod.Demand != nil && !asks.OfDemand(*pod.Demand).Requests[0][0].Fixed
 	case len(p.seats[pod.UID]) > 0:
 		// A round may not get to it, and a gang stands back now and then. Neither ends its order.
-		return reason == "" || reason == rounds.ReasonGang || reason == rounds.ReasonFailure && pod.Unreadable == nil
+		return reason == "" || reason == rounds.ReasonGang || reason == rounds.ReasonForm || reason == rounds.ReasonFailure && pod.Unreadable == nil
 	case reason == "" && pod.Released() && pod.Owed():
 		_, found := placement.Find(p.fleet, p.Snapshot.Want(pod))
 		return !found

@@ -60,6 +60,7 @@ func (q *Queue) carryOut(ctx context.Context, plan rounds.Plan, now time.Time) {
 	for _, claim := range plan.Withdrawals {
 		q.withdraw(ctx, claim)
 	}
+	q.setForms(ctx, plan.Forms, now)
 	if plan.Retry {
 		q.writes.start(func() (dispatch.Receipt, error) { return dispatch.Receipt{}, q.Writer.Retry(ctx, now) }, logged(ctx, "Cannot make the scheduler try again"))
 	}

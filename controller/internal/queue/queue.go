@@ -55,6 +55,7 @@ type Queue struct {
 	teller   *teller
 	// resized says when each gang's size was last asked for, and reported when usage was.
 	resized  map[string]time.Time
+	reformed reformed
 	reported time.Time
 }
 

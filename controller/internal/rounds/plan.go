@@ -47,6 +47,8 @@ type Plan struct {
 	// Withdrawals are claims that are to lose api.AnnotationAdmitted.
 	Withdrawals  []*roster.Claim
 	LimitChanges []LimitChange
+	// Forms are those that pods need their cards in, where a card is whole or slots.
+	Forms map[Card]Form
 	// Retry says that the scheduler has rejected a pod that has room, and should try again.
 	Retry bool
 }

@@ -191,6 +191,7 @@ func (r *round) playPod(pod *roster.Pod) {
 		r.earmark(t, "pod "+pod.Namespace+"/"+pod.Name)
 		r.clear([]*seat{s}, pod.Namespace+"/"+pod.Name)
 	case pod.Released() && !s.writes:
+		r.openOthers(s)
 		if pod.Owed() {
 			r.roster.Promise(pod)
 		} else {
@@ -216,6 +217,9 @@ func (r *round) earmark(t trial, holder string) {
 // yet, only the first goes: the scheduler would try the others again and again
 // while it allocates that claim.
 func (r *round) release(seats []*seat, deadline time.Time) {
+	if r.awaitsForms(seats) {
+		return
+	}
 	if i := slices.IndexFunc(seats, func(s *seat) bool { return s.behind != nil }); i >= 0 {
 		for _, s := range seats {
 			r.earmarks = append(r.earmarks, s.trial...)

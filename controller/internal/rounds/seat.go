@@ -268,7 +268,7 @@ func (r *round) releaseOf(s *seat) Release {
 		release.Create = s.generated.Demand
 		if s.place.Node != "" {
 			for _, share := range s.place.Shares[slices.Index(s.open, pod.Generated)] {
-				release.GPUs = append(release.GPUs, r.roster.Fleet.Device(s.place.Node, share.Device).Listing)
+				release.GPUs = append(release.GPUs, r.roster.Fleet.Node(s.place.Node).Chosen(share))
 			}
 		}
 	case pod.Generated != nil && pod.Generated.Object == nil:

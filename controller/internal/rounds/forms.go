@@ -1,0 +1,97 @@
+package rounds
+
+import (
+	"fmt"
+	"slices"
+
+	"tensor-fusion.ai/dra/api"
+	"tensor-fusion.ai/dra/controller/internal/asks"
+	"tensor-fusion.ai/dra/controller/internal/fleet"
+	"tensor-fusion.ai/dra/controller/internal/gate"
+	"tensor-fusion.ai/dra/controller/internal/placement"
+)
+
+// ReasonForm is for a pod whose GPU is yet to be cut into slots, or made whole again.
+const ReasonForm = "WaitingForGPUForm"
+
+// mostOpened is on how many other nodes a GPU is kept in form for a pod that the scheduler rejects.
+const mostOpened = 32
+
+// Card names a GPU.
+type Card struct{ Node, UUID string }
+
+// Form is how a pod needs a card to be offered: whole, or as slots of a mode.
+type Form struct {
+	Mode api.Isolation
+	// Has says that the card is so already.
+	Has bool
+	// sure says that the pod's place is on the card, and not only might be.
+	sure bool
+}
+
+// askForms asks for the forms that the seats' places need. It returns a device that does not have its form yet, or nil.
+func (r *round) askForms(seats ...*seat) (node string, latent *fleet.Device) {
+	for _, s := range seats {
+		if device := r.askFor(s.place, true); device != nil && latent == nil {
+			node, latent = s.place.Node, device
+		}
+	}
+	return node, latent
+}
+
+func (r *round) askFor(place placement.Place, sure bool) (latent *fleet.Device) {
+	for _, share := range slices.Concat(place.Shares...) {
+		device := r.roster.Fleet.Device(place.Node, share.Device)
+		if device == nil || len(device.Published.ConsumesCounters) > 0 {
+			continue
+		}
+		if device.Latent {
+			latent = device
+		}
+		// The first to ask keeps the card, or two pods would have it changed back and forth.
+		card := Card{place.Node, device.UUID}
+		if earlier, asked := r.plan.Forms[card]; !asked || sure && !earlier.sure {
+			if r.plan.Forms == nil {
+				r.plan.Forms = map[Card]Form{}
+			}
+			r.plan.Forms[card] = Form{Mode: device.Isolation, Has: !device.Latent, sure: sure}
+		}
+	}
+	return latent
+}
+
+// awaitsForms keeps seats' room, and the pods gated, while one of their GPUs changes its form.
+func (r *round) awaitsForms(seats []*seat) bool {
+	node, latent := r.askForms(seats...)
+	if latent == nil {
+		return false
+	}
+	form := "whole"
+	if latent.Slots > 0 {
+		form = fmt.Sprintf("as %d %s slots", latent.Slots, latent.Isolation)
+	}
+	for _, s := range seats {
+		r.earmarks = append(r.earmarks, s.trial...)
+		r.wait(s.pod, Why{ReasonForm, fmt.Sprintf("Waiting for %s to offer GPU %d %s", node, latent.Index, form)})
+	}
+	return true
+}
+
+// openOthers asks for the forms that a released pod needs. If it has constraints that only the
+// scheduler knows, its place may be of no use, so it asks on other nodes too.
+func (r *round) openOthers(s *seat) {
+	r.askForms(s)
+	own := r.roster.Fleet.Node(s.place.Node)
+	if own == nil || !own.HasForms() || !gate.Rejected(s.pod.Pod) || placement.Unmodelled(s.pod.Pod) == "" && !s.unboundVolume {
+		return
+	}
+	opened := 0
+	for node := range s.want.Candidates(r.roster.Fleet, asks.Floor(s.want.Asks)) {
+		if place, fits := s.want.On(node); fits && node != own {
+			r.askFor(place, false)
+			if opened++; opened == mostOpened {
+				return
+			}
+		}
+	}
+}
