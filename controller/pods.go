@@ -48,7 +48,7 @@ func addPods(ctx context.Context, mgr manager.Manager, s shared, o Options) erro
 		Remote:    o.remote.Defaults,
 		Tariff:    o.tariff,
 	}})
-	quotas := &quotastatus.Reconciler{Client: mgr.GetClient(), Events: mgr.GetEventRecorder(api.Domain + "/quotas")}
+	quotas := &quotastatus.Reconciler{Client: mgr.GetClient(), Namespaces: o.namespaces(mgr), Events: mgr.GetEventRecorder(api.Domain + "/quotas")}
 	*s.queue = queue.Queue{
 		Cache: mgr.GetCache(),
 		DRA:   s.dra,
@@ -67,6 +67,6 @@ func addPods(ctx context.Context, mgr manager.Manager, s shared, o Options) erro
 		ReportUsage:        quotas.Report,
 	}
 	ids := &gpuids.Annotator{Pods: mgr.GetClient(), Cache: s.dra}
-	summaries := &workloads.Reconciler{Client: mgr.GetClient(), Owners: owners, Events: mgr.GetEventRecorder(api.Domain + "/workloads")}
+	summaries := &workloads.Reconciler{Client: mgr.GetClient(), Owners: owners, Namespaces: o.namespaces(mgr), Events: mgr.GetEventRecorder(api.Domain + "/workloads")}
 	return errors.Join(s.queue.SetupWith(ctx, mgr), quotas.SetupWith(mgr), ids.SetupWith(mgr), summaries.SetupWith(ctx, mgr), addRemote(ctx, mgr, objects, o))
 }

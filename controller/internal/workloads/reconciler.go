@@ -27,6 +27,7 @@ import (
 	tfv1 "tensor-fusion.ai/dra/api/v1"
 	"tensor-fusion.ai/dra/controller/internal/autoscaling/policy"
 	"tensor-fusion.ai/dra/controller/internal/remote/role"
+	"tensor-fusion.ai/dra/controller/internal/takeover"
 	"tensor-fusion.ai/dra/deviceclasses"
 )
 
@@ -39,9 +40,10 @@ const (
 
 // Reconciler derives each workload from its pods.
 type Reconciler struct {
-	Client client.Client
-	Owners *Owners
-	Events events.EventRecorder
+	Client     client.Client
+	Owners     *Owners
+	Events     events.EventRecorder
+	Namespaces takeover.Namespaces
 }
 
 // SetupWith has the manager's leader run the reconciler.
@@ -51,8 +53,8 @@ func (r *Reconciler) SetupWith(ctx context.Context, mgr manager.Manager) error {
 	}
 	return errors.Join(
 		mgr.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, byGang, gangOf),
-		builder.ControllerManagedBy(mgr).For(&tfv1.TensorFusionWorkload{}).Watches(&corev1.Pod{}, PodChanges()).Complete(r),
-		builder.ControllerManagedBy(mgr).Named("gangs").Watches(&corev1.Pod{}, podChanges(gangOf)).Complete(reconcile.Func(r.reconcileGang)))
+		builder.ControllerManagedBy(mgr).For(&tfv1.TensorFusionWorkload{}).Watches(&corev1.Pod{}, PodChanges()).Complete(r.Namespaces.Confine(r)),
+		builder.ControllerManagedBy(mgr).Named("gangs").Watches(&corev1.Pod{}, podChanges(gangOf)).Complete(r.Namespaces.Confine(reconcile.Func(r.reconcileGang))))
 }
 
 // PodChanges reconciles a pod's workload, once for all the changes within a second.
