@@ -94,6 +94,7 @@ func TestRefusedAmounts(t *testing.T) {
 		{containers: "a nv/gpucores=500m", want: "must be a whole number of percent"},
 		{containers: "a huawei.com/npu=1 nv/gpumem=100", want: "must be of one kind, and it also asks for huawei.com/npu"},
 		{containers: "a nv/gpumem=100, b nv/gpumem-percentage=10", want: "its nv/gpumem-percentage cannot be compared with another container's nv/gpumem"},
+		{annotations: "enabled-replicas=1", containers: "a tf/vram=1Gi", want: "the pods beyond it would keep their containers' amounts"},
 		{annotations: "vendor=PPU", containers: "a nv/gpumem=100", want: "the pod asks for nv/gpumem, which is NVIDIA's"},
 		{annotations: "nv/vgpu-mode=vfio", containers: "a nv/gpumem=100", want: `Unsupported value: "vfio"`},
 		{annotations: "nv/use-gpuuuid=" + strings.Repeat("x,", 33), containers: "a nv/gpumem=100", want: "must list at most 32 names"},

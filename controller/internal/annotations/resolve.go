@@ -122,6 +122,10 @@ func ResolveInGroup(pod *corev1.Pod, group *tfv1.TensorFusionWorkload, catalog C
 		Resolved:        r.resolved(demand, share, model, dealing),
 		Gang:            r.gang(from.profile),
 	}
+	if intent.EnabledReplicas != nil && native.dialect == OwnAmounts {
+		r.refuse(field.Forbidden(path(api.AnnotationEnabledReplicas),
+			"the pods beyond it would keep their containers' amounts, which no node has; give those as annotations"))
+	}
 	for key, value := range implied {
 		intent.Resolved[key] = cmp.Or(intent.Resolved[key], value)
 	}
