@@ -87,7 +87,7 @@ func (a Allocations) results(claim *resourceapi.ResourceClaim) []resourceapi.Dev
 	if claim.Status.Allocation == nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(claim.Status.Allocation.Devices.Results), func(result resourceapi.DeviceRequestAllocationResult) bool {
+	return slices.DeleteFunc(slices.Clone(deviceclasses.JoinSlots(claim.Status.Allocation.Devices.Results)), func(result resourceapi.DeviceRequestAllocationResult) bool {
 		return result.Driver != api.DriverName || result.Pool != a.Node
 	})
 }

@@ -42,10 +42,7 @@ func (s Service) PrepareResourceClaims(ctx context.Context, claims []*resourceap
 				DeviceName:   grant.Device,
 				CDIDeviceIDs: []string{cdispec.DeviceID(prepared, i)},
 			}
-			if grant.ShareID != "" {
-				device.ShareID = &grant.ShareID
-			}
-			result.Devices = append(result.Devices, device)
+			result.Devices = append(result.Devices, asAllocated(device, grant)...)
 		}
 		if id, needed := cdispec.WholeClaimID(prepared); needed {
 			// No request can have this name, so only containers that name none get it.
