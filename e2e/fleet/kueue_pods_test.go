@@ -28,6 +28,13 @@ var _ = Describe("A pod that Kueue manages", func() {
 		awaitRunning(ctx, "plain")
 	})
 
+	It("passes that on to its remote worker", func(ctx SpecContext) {
+		addNode(ctx, "a", l4)
+		newClient("train", "isolation", "shared", "gang-enabled", "true").ofAdmittedJob().job(ctx, 2)
+		Eventually(running).WithArguments(ctx, "train").Should(HaveLen(1))
+		newPod("urgent", "vram-request", "20Gi", "qos", "critical").wait(ctx, "needs 20Gi")
+	})
+
 	It("evicts nobody, and is evicted by nobody", func(ctx SpecContext) {
 		addNode(ctx, "a", l4, l4)
 		newPod("theirs", "vram-request", "20Gi").ofAdmittedJob().run(ctx)

@@ -86,6 +86,15 @@ var _ = Describe("A gang that a label names", func() {
 		Eventually(events).WithContext(ctx).Should(ContainElement(mention("driver GangRolledBack", "only 1 of the 2 pods")))
 	})
 
+	It("may be of remote clients, whose workers are its members", func(ctx SpecContext) {
+		addNode(ctx, "a", l4)
+		newClient("driver", "isolation", "shared", "gang-leader", "true").inCrew("2").wait(ctx, "Waiting for worker", "counting 1 yet to be created")
+		addNode(ctx, "b", l4)
+		awaitRunning(ctx, "driver")
+		newPod("other", "vram-request", "1Gi").wait(ctx, "room that is kept")
+		newClient("executor", "isolation", "shared").inCrew("2").run(ctx)
+	})
+
 	It("does not wait for a member that was admitted while the operator was down", func(ctx SpecContext) {
 		addNode(ctx, "a", l4)
 		withoutOperator(ctx, func() { newPod("launcher").inCrew("2").run(ctx) })

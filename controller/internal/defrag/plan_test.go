@@ -121,12 +121,19 @@ func TestWhatKeepsANode(t *testing.T) {
 				node.Spec.Taints = []corev1.Taint{{Key: "a", Effect: corev1.TaintEffectNoSchedule}}
 			})
 		}, "pod ns/large fits on no node that stays"},
-		"a cordon":                {func(w *world) { w.EditNode("light", func(node *corev1.Node) { node.Spec.Unschedulable = true }) }, "it is cordoned"},
-		"do-not-disrupt":          {func(w *world) { w.GPUNodes[1].Labels = map[string]string{api.LabelDoNotDisrupt: "true"} }, "its GPUNode has tensor-fusion.ai/do-not-disrupt"},
-		"protection":              {editing(annotated(api.AnnotationEvictionProtection, "2d")), "pod ns/small has tensor-fusion.ai/eviction-protection"},
-		"a bare pod":              {editing(func(pod *corev1.Pod) { pod.OwnerReferences = nil }), "pod ns/small has no controller to create it again"},
-		"a Job":                   {editing(func(pod *corev1.Pod) { pod.OwnerReferences[0].Kind = "Job" }), "pod ns/small belongs to a Job, and might lose its work"},
-		"a gang":                  {editing(annotated(api.AnnotationGangGroupKey, "ns/gang")), "pod ns/small is in a gang"},
+		"a cordon":         {func(w *world) { w.EditNode("light", func(node *corev1.Node) { node.Spec.Unschedulable = true }) }, "it is cordoned"},
+		"do-not-disrupt":   {func(w *world) { w.GPUNodes[1].Labels = map[string]string{api.LabelDoNotDisrupt: "true"} }, "its GPUNode has tensor-fusion.ai/do-not-disrupt"},
+		"protection":       {editing(annotated(api.AnnotationEvictionProtection, "2d")), "pod ns/small has tensor-fusion.ai/eviction-protection"},
+		"a bare pod":       {editing(func(pod *corev1.Pod) { pod.OwnerReferences = nil }), "pod ns/small has no controller to create it again"},
+		"a Job":            {editing(func(pod *corev1.Pod) { pod.OwnerReferences[0].Kind = "Job" }), "pod ns/small belongs to a Job, and might lose its work"},
+		"a gang":           {editing(annotated(api.AnnotationGangGroupKey, "ns/gang")), "pod ns/small is in a gang"},
+		"a pod of Kueue's": {editing(func(pod *corev1.Pod) { pod.Labels["kueue.x-k8s.io/managed"] = "true" }), "pod ns/small is managed by Kueue"},
+		"a lodger of Kueue's": {
+			func(w *world) {
+				w.Lodge("a", "light", "1", annotated("kueue.x-k8s.io/pod-suspending-parent", "deployment"))
+			}, "pod ns/a is managed by Kueue",
+		},
+		"a lodger in a gang":      {func(w *world) { w.Lodge("a", "light", "1", annotated(api.AnnotationGangGroupKey, "ns/gang")) }, "pod ns/a is in a gang"},
 		"a bare lodger":           {func(w *world) { w.Lodge("a", "light", "1", func(pod *corev1.Pod) { pod.OwnerReferences = nil }) }, "pod ns/a has no controller to create it again"},
 		"a young pod":             {func(w *world) { w.Now = w.Now.Add(-23 * time.Hour) }, "pod ns/large is younger than minPodAge"},
 		"no budget":               {editing(func(pod *corev1.Pod) { pod.Labels = nil }), "pod ns/small has no PodDisruptionBudget that selects it"},

@@ -14,6 +14,7 @@ import (
 
 	"tensor-fusion.ai/dra/api"
 	"tensor-fusion.ai/dra/controller/internal/gate"
+	"tensor-fusion.ai/dra/controller/internal/remote/role"
 )
 
 // MostExpected bounds the pods of a gang that has room kept for some that do not exist.
@@ -22,6 +23,12 @@ const MostExpected = 4096
 // Expect keeps what decides the place of pods that will be like one that has passed admission.
 func Expect(like *corev1.Pod) Expected {
 	spec := &like.Spec
+	if demand := like.Annotations[api.AnnotationDemand]; demand != "" && role.IsClient(like) {
+		// Its worker will be the member, and goes wherever there is a GPU.
+		return Expected{Demand: demand, Spec: corev1.PodSpec{
+			ResourceClaims: []corev1.PodResourceClaim{{Name: api.PodClaimName}}, Priority: spec.Priority, PreemptionPolicy: spec.PreemptionPolicy,
+		}}
+	}
 	all := corev1.Container{Resources: corev1.ResourceRequirements{Requests: resourcehelpers.PodRequests(like, resourcehelpers.PodResourcesOptions{})}}
 	for _, container := range spec.Containers {
 		all.Ports = append(all.Ports, slices.DeleteFunc(slices.Clone(container.Ports), func(port corev1.ContainerPort) bool { return port.HostPort == 0 })...)
@@ -105,13 +112,13 @@ func Vacancies(bearer *corev1.Pod, expected []Expected, present []Member, most i
 		taken[key]++
 	}
 	for i := range expected {
-		role := &expected[i]
-		for index := range min(role.Sets, MostExpected) {
-			for place := range role.Pods - taken[set{role.Role, index}] {
+		pods := &expected[i]
+		for index := range min(pods.Sets, MostExpected) {
+			for place := range pods.Pods - taken[set{pods.Role, index}] {
 				if len(vacancies) >= min(most, MostExpected) {
 					return vacancies
 				}
-				vacancies = append(vacancies, Vacancy{bearer, role, index, place})
+				vacancies = append(vacancies, Vacancy{bearer, pods, index, place})
 			}
 		}
 	}

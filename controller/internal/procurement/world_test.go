@@ -19,6 +19,7 @@ import (
 	"tensor-fusion.ai/dra/controller/internal/asks"
 	"tensor-fusion.ai/dra/controller/internal/blueprint"
 	"tensor-fusion.ai/dra/controller/internal/cloud/catalogue"
+	"tensor-fusion.ai/dra/controller/internal/gangs"
 	"tensor-fusion.ai/dra/controller/internal/gate"
 	"tensor-fusion.ai/dra/controller/internal/orders/order"
 	"tensor-fusion.ai/dra/controller/internal/poolsize"
@@ -178,7 +179,11 @@ func (w *world) bind(release rounds.Release) {
 		ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: name, Annotations: map[string]string{api.AnnotationAdmitted: "true"}},
 		Spec:       spec, Status: resourceapi.ResourceClaimStatus{Allocation: allocation},
 	})
-	w.edit(name, gate.Lift, func(pod *corev1.Pod) { pod.Spec.NodeName = release.Node })
+	w.edit(name, gate.Lift, func(pod *corev1.Pod) {
+		if pod.Spec.NodeName = release.Node; gangs.Spans(pod) {
+			pod.Annotations[api.AnnotationGangDeadline] = release.Deadline.Format(time.RFC3339)
+		}
+	})
 	pod := w.roster.Pod(release.Pod)
 	w.roster.Written(pod, false)
 	pod.Busy = false

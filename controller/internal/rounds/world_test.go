@@ -1,6 +1,7 @@
 package rounds
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -155,6 +156,25 @@ func (w *world) carryOut(plan Plan, unbindable ...string) (released, evicted []s
 
 func (w *world) release(release Release, bind bool) {
 	name := release.Pod.Name
+	if release.Create != nil {
+		w.createClaim(release, bind)
+	}
+	w.edit(name, gate.Lift, func(pod *corev1.Pod) {
+		if !release.Deadline.IsZero() {
+			pod.Annotations[api.AnnotationGangDeadline] = release.Deadline.Format(time.RFC3339)
+		}
+		pod.Status.NominatedNodeName = release.Node
+		if bind {
+			pod.Spec.NodeName = cmp.Or(release.Node, "without-gpus")
+		}
+	})
+	pod := w.roster.Pod(release.Pod)
+	w.roster.Written(pod, false)
+	pod.Busy = false
+}
+
+func (w *world) createClaim(release Release, bind bool) {
+	name := release.Pod.Name
 	spec, _ := release.Create.ClaimSpec(deviceclasses.Cluster{}, nil)
 	claim := &resourceapi.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Namespace: release.Pod.Namespace, Name: name, Annotations: map[string]string{api.AnnotationAdmitted: "true"}}, Spec: spec}
 	if bind {
@@ -164,16 +184,4 @@ func (w *world) release(release Release, bind bool) {
 		}}}}
 	}
 	w.roster.SetClaim(claim.Namespace, name, claim)
-	w.edit(name, gate.Lift, func(pod *corev1.Pod) {
-		if !release.Deadline.IsZero() {
-			pod.Annotations[api.AnnotationGangDeadline] = release.Deadline.Format(time.RFC3339)
-		}
-		pod.Status.NominatedNodeName = release.Node
-		if bind {
-			pod.Spec.NodeName = release.Node
-		}
-	})
-	pod := w.roster.Pod(release.Pod)
-	w.roster.Written(pod, false)
-	pod.Busy = false
 }

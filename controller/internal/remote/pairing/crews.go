@@ -17,6 +17,7 @@ import (
 	tfv1 "tensor-fusion.ai/dra/api/v1"
 	"tensor-fusion.ai/dra/controller/internal/annotations"
 	"tensor-fusion.ai/dra/controller/internal/disruption"
+	"tensor-fusion.ai/dra/controller/internal/gangs"
 	"tensor-fusion.ai/dra/controller/internal/gate"
 	"tensor-fusion.ai/dra/controller/internal/kueue"
 	"tensor-fusion.ai/dra/controller/internal/podcache"
@@ -201,10 +202,12 @@ func broken(worker *corev1.Pod) bool {
 	return podcache.Finished(worker) || worker.Annotations[api.AnnotationDemand] == ""
 }
 
-// serves reports whether clients can start on a worker. One whose gang may yet be rolled back does not.
+// serves reports whether clients can start on a worker. One whose gang may yet be rolled back
+// does not, unless its client must run for the rest of that gang to be created.
 func serves(worker *corev1.Pod) bool {
 	ready := func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }
-	return !broken(worker) && worker.Status.PodIP != "" && worker.Annotations[api.AnnotationGangDeadline] == "" && slices.ContainsFunc(worker.Status.Conditions, ready)
+	member, _ := gangs.MemberOf(worker)
+	return !broken(worker) && worker.Status.PodIP != "" && (worker.Annotations[api.AnnotationGangDeadline] == "" || member.Leads) && slices.ContainsFunc(worker.Status.Conditions, ready)
 }
 
 func servingFirst(a, b *corev1.Pod) int {
