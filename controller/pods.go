@@ -13,6 +13,7 @@ import (
 	"tensor-fusion.ai/dra/controller/internal/dispatch"
 	"tensor-fusion.ai/dra/controller/internal/gpuids"
 	"tensor-fusion.ai/dra/controller/internal/hostports"
+	"tensor-fusion.ai/dra/controller/internal/kueuewebhook"
 	"tensor-fusion.ai/dra/controller/internal/migration"
 	"tensor-fusion.ai/dra/controller/internal/podwebhook"
 	"tensor-fusion.ai/dra/controller/internal/procurement"
@@ -38,7 +39,7 @@ func addPods(ctx context.Context, mgr manager.Manager, s shared, o Options) erro
 	}
 	owners := workloads.NewOwners(mgr.GetAPIReader())
 
-	mgr.GetWebhookServer().Register(podwebhook.Path, &webhook.Admission{Handler: &podwebhook.Handler{
+	pods := &podwebhook.Handler{
 		Catalog:   func(ctx context.Context) podwebhook.Catalog { return objects.For(ctx) },
 		Claims:    s.dra,
 		Migration: scope,
@@ -47,6 +48,10 @@ func addPods(ctx context.Context, mgr manager.Manager, s shared, o Options) erro
 		Live:      mgr.GetAPIReader(),
 		Remote:    o.remote.Defaults,
 		Tariff:    o.tariff,
+	}
+	mgr.GetWebhookServer().Register(podwebhook.Path, &webhook.Admission{Handler: pods})
+	mgr.GetWebhookServer().Register(kueuewebhook.Path, &webhook.Admission{Handler: &kueuewebhook.Handler{
+		Preview: pods.Preview, Devices: s.dra.Listings, Live: mgr.GetAPIReader(),
 	}})
 	quotas := &quotastatus.Reconciler{Client: mgr.GetClient(), Namespaces: o.namespaces(mgr), Events: mgr.GetEventRecorder(api.Domain + "/quotas")}
 	*s.queue = queue.Queue{
