@@ -138,7 +138,7 @@ func inRack(rack, name string, cards ...deviceclasses.Card) fleetrig.Node {
 	return node
 }
 
-func withoutGPU(name string) podBuilder { return newPod(name).noting("gang-enabled", "true") }
+func withoutGPU(name string) podBuilder { return newPod(name).annotated("gang-enabled", "true") }
 
 var _ = Describe("A derived gang", Ordered, ContinueOnFailure, func() {
 	It("goes by what its pods say where their owner's kind is not installed", func(ctx SpecContext) {

@@ -12,8 +12,8 @@ import (
 	"tensor-fusion.ai/dra/api"
 )
 
-// noting gives a pod annotations, keys and values in turn, without opting it in.
-func (b podBuilder) noting(annotations ...string) podBuilder {
+// annotated gives a pod annotations, keys and values in turn, without opting it in.
+func (b podBuilder) annotated(annotations ...string) podBuilder {
 	for pair := range slices.Chunk(annotations, 2) {
 		metav1.SetMetaDataAnnotation(&b.ObjectMeta, prefix+pair[0], pair[1])
 	}
@@ -22,7 +22,7 @@ func (b podBuilder) noting(annotations ...string) podBuilder {
 
 // inCrew puts a pod in the gang that the label calls crew.
 func (b podBuilder) inCrew(size string) podBuilder {
-	return b.labelled(api.LabelGang, "crew").noting("gang-min-members", size)
+	return b.labelled(api.LabelGang, "crew").annotated("gang-min-members", size)
 }
 
 // allReasons is reasons for the whole namespace.
@@ -66,7 +66,7 @@ var _ = Describe("A gang that a label names", func() {
 		worker := func(name string) podBuilder { return newPod(name, "vram-request", "20Gi").inCrew("3") }
 		_, _, template := worker("worker").template()
 		Expect(admin.Create(ctx, &corev1.PodTemplate{ObjectMeta: metav1.ObjectMeta{Name: "worker"}, Template: template})).To(Succeed())
-		newPod("driver").inCrew("3").noting("gang-leader", "true", "gang-worker-template", "worker").run(ctx)
+		newPod("driver").inCrew("3").annotated("gang-leader", "true", "gang-worker-template", "worker").run(ctx)
 		newPod("dear", "vram-request", "10Gi").wait(ctx, "would exceed total.requests.vram")
 		newPod("wide", "vram-request", "6Gi").wait(ctx, "beside room that is kept for gang "+namespace+"/crew")
 
@@ -114,7 +114,7 @@ var _ = Describe("A gang that a label names", func() {
 
 	It("is refused with the cause if it could never form", func(ctx SpecContext) {
 		gpu := func(annotations ...string) podBuilder {
-			return newPod("pod", "vram-request", "1Gi").noting(annotations...)
+			return newPod("pod", "vram-request", "1Gi").annotated(annotations...)
 		}
 		Expect(gpu().labelled(api.LabelGang, "crew").try(ctx)).To(MatchError(mention("gang-min-members", "each of its pods must state it")))
 		Expect(newPod("launcher").inCrew("some").try(ctx)).To(MatchError(mention("gang-min-members", "must be a whole number")))

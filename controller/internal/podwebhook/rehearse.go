@@ -47,11 +47,13 @@ func (h *Handler) rehearse(ctx context.Context, fellow *corev1.Pod, template *co
 	defaultRequests(&r.pod.Spec)
 	delete(r.pod.Labels, api.LabelHostPort) // a rehearsal must not take a port
 	said, _ := annotations.GangOf(r.pod)
-	r.enrol(said) // for a pod that is refused before it gets that far
 
 	review, err := h.admit(context.WithValue(ctx, rehearsing{}, r), r.pod)
 	if r.problems = review.Errors; err != nil {
 		return r, err
+	}
+	if len(r.problems) > 0 && !r.joins {
+		r.enrol(said) // it may have been refused before it got that far
 	}
 	return r, resolvePriority(r.pod, fellow, h.Catalog(ctx))
 }
