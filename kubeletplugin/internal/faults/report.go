@@ -51,10 +51,17 @@ func (r Reporter) WatchHealthStatus(ctx context.Context, reports chan<- kubeletp
 func (r Reporter) devices() []kubeletplugin.DeviceHealth {
 	var devices []kubeletplugin.DeviceHealth
 	for _, share := range r.Shares() {
-		device := kubeletplugin.DeviceHealth{PoolName: r.Node, DeviceName: share.Device}
+		device := kubeletplugin.DeviceHealth{PoolName: r.Node}
 		device.Health, device.Message = r.Monitor.health(share.GPU)
-		if !slices.Contains(devices, device) {
-			devices = append(devices, device)
+		// The kubelet knows slots singly.
+		names := share.Slots()
+		if len(names) == 0 {
+			names = []string{share.Device}
+		}
+		for _, device.DeviceName = range names {
+			if !slices.Contains(devices, device) {
+				devices = append(devices, device)
+			}
 		}
 	}
 	return devices
