@@ -95,7 +95,7 @@ test: test-unit fuzz ## Run every test; without root, all but the specs on real 
 .PHONY: test-unit
 test-unit: ## Run the unit and envtest packages with the race detector (PACKAGES=./...)
 	@tools/require.sh openssl
-	@$(tools) kubernetes helm
+	@$(tools) kubernetes helm kueue
 	toolkits=$$(tools/cuda-toolkit.sh); CUDA_TOOLKITS=$$toolkits go test -race -timeout 30m $(or $(PACKAGES),./...)
 
 .PHONY: fuzz

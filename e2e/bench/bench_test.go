@@ -49,6 +49,7 @@ func TestFigures(t *testing.T) {
 	t.Run("decision", func(t *testing.T) { measureDecisions(t, measured) })
 	t.Run("provision", func(t *testing.T) { measureProvisioning(t, measured) })
 	t.Run("defrag", func(t *testing.T) { measureDefrag(t, measured) })
+	t.Run("slots", func(t *testing.T) { measureSlots(t, measured) })
 	t.Run("placement", func(t *testing.T) { measurePlacement(t, measured) })
 	measured.divide("placement.speedup", "placement.podsPerSecond", "placement.stockPodsPerSecond")
 	measured.divide("placement.decisionGrowth", "placement.decisionP99MicrosAt10000Nodes", "placement.decisionP99Micros")

@@ -37,6 +37,13 @@ func (n *Node) HasForms() bool {
 	})
 }
 
+// AnyLatent reports whether one of the shares is of a form that its card does not have yet.
+func (n *Node) AnyLatent(shares ...[]Share) bool {
+	return slices.ContainsFunc(shares, func(ofOne []Share) bool {
+		return slices.ContainsFunc(ofOne, func(share Share) bool { return n.devices[share.Device].Latent })
+	})
+}
+
 // Chosen returns the device of a share, with the slots that were picked for it.
 func (n *Node) Chosen(share Share) deviceclasses.Listing {
 	listing := n.devices[share.Device].Listing

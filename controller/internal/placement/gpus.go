@@ -16,6 +16,8 @@ type fit struct {
 	fits   bool
 	shares [][]fleet.Share
 	tier   deviceclasses.Tier
+	// latent says that a card must change its form first.
+	latent bool
 	// refused says that each request has room and the allocator still found no
 	// way; unknown, that it failed.
 	refused, unknown bool

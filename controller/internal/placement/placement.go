@@ -72,12 +72,14 @@ func Find(f *fleet.Fleet, want Want) (Place, bool) {
 func (w *Want) search(f *fleet.Fleet) (place Place, found, crowded bool) {
 	var best fit
 	var bestDislike int64
-	refusals, compared := 0, 0
+	refusals, compared, bestUsed := 0, 0, 0
 	floor := asks.Floor(w.Asks)
 	floor.OnCard = w.OnCard
 	for node := range w.Candidates(f, floor) {
 		dislike := w.Rules.dislike(node.Object)
-		nearEnough := best.tier == deviceclasses.TierNVLink || compared >= mostCompared
+		// A node that is as full may have the room without a card changing its form.
+		sooner := best.latent && node.Used() == bestUsed
+		nearEnough := best.tier == deviceclasses.TierNVLink && !sooner || compared >= mostCompared
 		if best.fits && nearEnough && bestDislike == 0 {
 			break
 		}
@@ -90,8 +92,9 @@ func (w *Want) search(f *fleet.Fleet) (place Place, found, crowded bool) {
 		}
 		switch fit := w.fitGPUs(node); {
 		case fit.fits:
-			if compared++; !best.fits || dislike < bestDislike || fit.tier < best.tier {
-				place, best, bestDislike = Place{Node: node.Name, Shares: fit.shares}, fit, dislike
+			fit.latent = node.AnyLatent(fit.shares...)
+			if compared++; !best.fits || dislike < bestDislike || fit.tier < best.tier || sooner && !fit.latent && fit.tier == best.tier {
+				place, best, bestDislike, bestUsed = Place{Node: node.Name, Shares: fit.shares}, fit, dislike, node.Used()
 			}
 		case fit.refused:
 			if refusals++; fit.unknown || refusals == mostRefusals {

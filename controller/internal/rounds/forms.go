@@ -80,7 +80,7 @@ func (r *round) awaitsForms(seats []*seat) bool {
 // openOthers asks for the forms that a released pod needs. If it has constraints that only the
 // scheduler knows, its place may be of no use, so it asks on other nodes too.
 func (r *round) openOthers(s *seat) {
-	r.askForms(s)
+	r.askFor(s.place, s.pod.Owed()) // only then is its room kept
 	own := r.roster.Fleet.Node(s.place.Node)
 	if own == nil || !own.HasForms() || !gate.Rejected(s.pod.Pod) || placement.Unmodelled(s.pod.Pod) == "" && !s.unboundVolume {
 		return

@@ -39,6 +39,10 @@ func (c *Cluster) bootControlPlane(ctx context.Context, k8s release, ca *pki.Aut
 	if err := files.WriteDir(m.Dir); err != nil {
 		return err
 	}
+	if err := os.Symlink(k8s.dir, c.releaseLink()); err != nil {
+		return err
+	}
+	k8s.dir = c.releaseLink()
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		return err

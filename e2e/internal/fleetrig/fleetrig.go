@@ -71,6 +71,11 @@ func (r *Rig) StartScheduler(ctx context.Context, qps int) error {
 	return r.run(ctx, "kube-scheduler", fmt.Sprint("--kube-api-qps=", qps), fmt.Sprint("--kube-api-burst=", 2*qps))
 }
 
+// StartOldScheduler runs the kube-scheduler in a directory, with DRA switched on.
+func (r *Rig) StartOldScheduler(ctx context.Context, dir string) error {
+	return r.runFrom(ctx, dir, "kube-scheduler", "--feature-gates=DynamicResourceAllocation=true")
+}
+
 // StartControllers runs those of kube-controller-manager's controllers that deal in pods and claims.
 func (r *Rig) StartControllers(ctx context.Context) error {
 	return r.run(ctx, "kube-controller-manager", "--kube-api-qps=1000", "--kube-api-burst=2000",
@@ -78,8 +83,12 @@ func (r *Rig) StartControllers(ctx context.Context) error {
 			"disruption-controller,garbage-collector-controller,resourceclaim-controller")
 }
 
-// run starts one of Kubernetes' programs under its usual user name, with every right.
 func (r *Rig) run(ctx context.Context, program string, flags ...string) error {
+	return r.runFrom(ctx, os.Getenv("KUBEBUILDER_ASSETS"), program, flags...)
+}
+
+// runFrom starts one of Kubernetes' programs under its usual user name, with every right.
+func (r *Rig) runFrom(ctx context.Context, programs, program string, flags ...string) error {
 	kubeconfig, err := r.AddAdmin("system:" + program)
 	if err != nil {
 		return err
@@ -93,7 +102,7 @@ func (r *Rig) run(ctx context.Context, program string, flags ...string) error {
 	if err := os.WriteFile(path, kubeconfig, 0o600); err != nil {
 		return err
 	}
-	process := exec.CommandContext(context.WithoutCancel(ctx), filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), program),
+	process := exec.CommandContext(context.WithoutCancel(ctx), filepath.Join(programs, program),
 		append(flags, "--kubeconfig", path, "--leader-elect=false", "--secure-port=0")...)
 	process.Stdout, process.Stderr = r.log, r.log
 	process.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
