@@ -161,6 +161,7 @@ var _ = Describe("A derived gang", Ordered, ContinueOnFailure, func() {
 			workers.jobOf(ctx, set, 0, 1, 2)
 			Eventually(reasons).WithArguments(ctx, "workers").Should(And(HaveLen(4), HaveEach(mention("train has room for 4 of the 5 pods"))))
 			Expect(running(ctx)).To(ConsistOf(HavePrefix("train-monitor")))
+			Expect(pods(ctx, "workers")).To(HaveEach(haveAnnotation("gang-required-members", "5")))
 			Expect(pods(ctx, "driver")).To(ConsistOf(HaveField("Labels", HaveKeyWithValue(api.LabelGang, "train"))))
 
 			addNode(ctx, "b", l4, l4)
@@ -186,6 +187,17 @@ var _ = Describe("A derived gang", Ordered, ContinueOnFailure, func() {
 			newPod("other", "vram-request", "20Gi").wait(ctx, "room that is kept for gang")
 			clients.jobOf(ctx, set, 0, 0, 2)
 			awaitAllRunning(ctx, "clients", 2)
+		})
+
+		It("is whole beside a Job whose pods share a claim, and are a gang of their own", func(ctx SpecContext) {
+			addNode(ctx, "a", l4, l4, l4)
+			sharers, workers := member("sharers", "gang-shared-claim", "true"), member("workers")
+			set := createOwner(ctx, jobSetKind, "train", `spec: {replicatedJobs: [{name: sharers, template: {spec: {parallelism: 2, template: %s}}},
+				{name: workers, replicas: 2, template: {spec: {template: %s}}}]}`, sharers, workers)
+			sharers.jobOf(ctx, set, 0, 0, 2)
+			awaitAllRunning(ctx, "sharers", 2)
+			workers.jobOf(ctx, set, 0, 0, 1)
+			Eventually(reasons).WithArguments(ctx, "workers").Should(ConsistOf(mention("train has 1 of the 2 pods")))
 		})
 
 		It("replaces a pod of a gang that an earlier release started", func(ctx SpecContext) {

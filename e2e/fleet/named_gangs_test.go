@@ -70,6 +70,11 @@ var _ = Describe("A gang that a label names", func() {
 		newPod("dear", "vram-request", "10Gi").wait(ctx, "would exceed total.requests.vram")
 		newPod("wide", "vram-request", "6Gi").wait(ctx, "beside room that is kept for gang "+namespace+"/crew")
 
+		driver := must(get[corev1.Pod](ctx, "driver")())
+		driver.Annotations[api.AnnotationGangDeadline] = "2100-01-01T00:00:00Z"
+		Expect(admin.Update(ctx, driver)).To(MatchError(mention("only the operator may change")))
+		Expect(newPod("copy").annotated("gang-member", driver.Annotations[api.AnnotationGangMember]).try(ctx)).To(MatchError(mention("leave that out of a copy")))
+
 		withoutOperator(ctx, func() {})
 		newPod("slim", "vram-request", "2Gi").run(ctx)
 		worker("first").run(ctx)

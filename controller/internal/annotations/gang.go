@@ -27,6 +27,12 @@ type Gang struct {
 	WorkerTemplate string
 }
 
+// Derivable reports whether a pod's gang may be the group of its JobSet, RayCluster or LeaderWorkerSet.
+// It is false for nil, and for the terms that only the pods of one controller can have.
+func (g *Gang) Derivable(pod *corev1.Pod) bool {
+	return g != nil && g.Size == 0 && !g.SharedClaim && !g.Remote && pod.Annotations[api.AnnotationEnabledReplicas] == ""
+}
+
 // GangOf reads a pod's gang from the pod alone. It is nil for a pod in none.
 func GangOf(pod *corev1.Pod) (*Gang, deviceclasses.Review) {
 	r := &reader{values: pod.Annotations}

@@ -8,17 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"tensor-fusion.ai/dra/api"
 	"tensor-fusion.ai/dra/controller/internal/annotations"
 	"tensor-fusion.ai/dra/controller/internal/gangs"
 	"tensor-fusion.ai/dra/controller/internal/podgroups"
 	"tensor-fusion.ai/dra/controller/internal/workloads"
 )
-
-// derivable is false for the terms that only the pods of one controller can have.
-func derivable(pod *corev1.Pod, gang *annotations.Gang) bool {
-	return gang != nil && gang.Size == 0 && !gang.SharedClaim && !gang.Remote && pod.Annotations[api.AnnotationEnabledReplicas] == ""
-}
 
 // enrolDerived records the gang of a pod of a JobSet, a RayCluster or a LeaderWorkerSet,
 // and leaves any other pod alone. It returns how many pods like this one must start together.

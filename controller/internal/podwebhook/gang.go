@@ -81,7 +81,7 @@ func (h *Handler) enrolAcrossOwners(ctx context.Context, pod *corev1.Pod, gang *
 		return 1, problems, true, err
 	case gang.Leads || gang.WorkerTemplate != "":
 		return 0, field.ErrorList{field.Required(field.NewPath("metadata", "labels").Key(api.LabelGang), "it names the gang that "+api.AnnotationGangLeader+" is for")}, true, nil
-	case derivable(pod, gang):
+	case gang.Derivable(pod):
 		alike, problems, err = h.enrolDerived(ctx, pod, gang)
 	}
 	return alike, problems, gangs.Spans(pod) || problems != nil || err != nil, err
@@ -89,7 +89,8 @@ func (h *Handler) enrolAcrossOwners(ctx context.Context, pod *corev1.Pod, gang *
 
 // enrolWithoutGPU gates a pod that asks for no GPU, such as a launcher, if it is in a gang across owners.
 func (h *Handler) enrolWithoutGPU(ctx context.Context, pod *corev1.Pod) (review deviceclasses.Review, err error) {
-	if leaveGang(pod); pod.Labels[api.LabelGang] == "" && podgroups.Kin(pod) == "" {
+	// A template lacks the labels that its owner adds.
+	if leaveGang(pod); pod.Labels[api.LabelGang] == "" && podgroups.Kin(pod) == "" && ctx.Value(rehearsing{}) == nil {
 		return review, nil
 	}
 	gang, review := annotations.GangOf(pod)

@@ -26,7 +26,7 @@ type rehearsal struct {
 type rehearsing struct{}
 
 func (r *rehearsal) enrol(gang *annotations.Gang) {
-	r.joins = derivable(r.pod, gang) && r.pod.Labels[api.LabelGang] == "" && !kueue.Manages(r.pod)
+	r.joins = gang.Derivable(r.pod) && r.pod.Labels[api.LabelGang] == "" && !kueue.Manages(r.pod)
 }
 
 func (r *rehearsal) refusal(role string) field.ErrorList {

@@ -1,11 +1,10 @@
 package roster
 
 import (
-	"strings"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"tensor-fusion.ai/dra/api"
+	"tensor-fusion.ai/dra/controller/internal/annotations"
 	"tensor-fusion.ai/dra/controller/internal/gangs"
 	"tensor-fusion.ai/dra/controller/internal/kueue"
 	"tensor-fusion.ai/dra/controller/internal/podcache"
@@ -15,14 +14,19 @@ import (
 
 // kinOf is the same for the live pods that admission would now put in one gang across owners, and else "".
 func kinOf(pod *corev1.Pod) string {
-	enabled := strings.TrimSpace(pod.Annotations[api.AnnotationGangEnabled])
 	name := pod.Labels[api.LabelGang]
-	switch {
-	case enabled == "" && name == "" && !gangs.Spans(pod), strings.EqualFold(enabled, "false"), !podcache.Live(pod), role.IsClient(pod), kueue.Manages(pod):
+	if name == "" && (pod.Annotations[api.AnnotationGangEnabled] == "" || podgroups.Kin(pod) == "") {
+		return "" // as for nearly every pod
+	}
+	if !podcache.Live(pod) || role.IsClient(pod) || kueue.Manages(pod) {
+		return ""
+	}
+	switch gang, _ := annotations.GangOf(pod); {
+	case gang == nil:
 		return ""
 	case name != "" && !gangs.Derived(pod):
 		return pod.Namespace + " " + gangs.LabelID(name)
-	case podgroups.Kin(pod) != "":
+	case gang.Derivable(pod) && podgroups.Kin(pod) != "":
 		return pod.Namespace + " " + podgroups.Kin(pod)
 	}
 	return ""

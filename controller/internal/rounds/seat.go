@@ -102,8 +102,11 @@ func (r *round) seatWithoutGPU(t *trial, s *seat) (*seat, Why) {
 	if s.place, found = placement.Find(r.roster.Fleet, want); !found {
 		return nil, Why{ReasonGang, "Its member without GPUs has no node there"}
 	}
-	s.trial.hold(r.roster.Fleet, s.pod.Key, s.pod.HoldOn(s.place.Node))
-	*t = append(*t, s.trial...)
+	// No quota of ours would bound what is kept for one that does not exist.
+	if !gangs.StandsIn(s.pod.Pod) {
+		s.trial.hold(r.roster.Fleet, s.pod.Key, s.pod.HoldOn(s.place.Node))
+		*t = append(*t, s.trial...)
+	}
 	return s, Why{}
 }
 
