@@ -79,7 +79,7 @@ var _ = Describe("A platform's values file", Ordered, ContinueOnFailure, func() 
 		Expect(errorOf(cluster.Admin.CoreV1().Pods("default").Create(ctx, pod, dryRun))).To(MatchError(ContainSubstring("insufficient quota to match these scopes")))
 
 		webhooks := must(cluster.Admin.AdmissionregistrationV1().MutatingWebhookConfigurations().Get(ctx, "tensor-fusion-webhook", metav1.GetOptions{}))
-		Expect(webhooks.Annotations["admissions.enforcer/disabled"] == "true").To(Equal(platform == "aks"))
+		Expect(metav1.HasAnnotation(webhooks.ObjectMeta, "admissions.enforcer/disabled")).To(Equal(platform == "aks"))
 	},
 		Entry("GKE", "gke", 10250,
 			machine("gpu", labels{"cloud.google.com/gke-accelerator": "nvidia-l4", "gke-no-default-nvidia-gpu-device-plugin": "true"},
