@@ -88,8 +88,15 @@ standin:
 
 .PHONY: test
 test: test-unit fuzz ## Run every test; without root, all but the specs on real nodes
-	@if $(MAKE) need-root 2>/dev/null; then $(MAKE) test-e2e; else \
+	@if $(MAKE) need-root 2>/dev/null; then $(MAKE) test-e2e test-oldest-upgradable; else \
 		echo "==> SKIPPED, for want of root: the specs on real nodes, in"; printf '    %s\n' e2e/specs/*_test.go; \
+	fi
+
+# Its kubelets may stay behind a control plane of the pinned release, so its specs include the upgrade.
+.PHONY: test-oldest-upgradable
+test-oldest-upgradable:
+	@if command -v micromamba >/dev/null; then $(MAKE) test-old-clusters OLD_VERSIONS=$(lastword $(OLD_VERSIONS)); else \
+		echo "==> SKIPPED, for want of micromamba: the specs on Kubernetes $(lastword $(OLD_VERSIONS))"; \
 	fi
 
 .PHONY: test-unit

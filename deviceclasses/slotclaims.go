@@ -44,7 +44,7 @@ func (d Demand) slotClaim(groups []int64, gpus []Listing, roam bool) (claim reso
 	for group, count := range groups {
 		for i, gpu := range dealt[:count] {
 			slots, selectors := gpu.SlotsFor(d.RequestsOn(gpu)), append(d.Filter.selectors(), cutAs(gpu))
-			onIndex := append(slices.Clip(selectors), selector("%s == %d", attribute(api.AttributeIndex), gpu.Index))
+			onIndex := append([]resourceapi.DeviceSelector{selector("%s == %d", attribute(api.AttributeIndex), gpu.Index)}, selectors...) // the cheapest first
 			switch {
 			case d.PinsSlots(gpu):
 				picked := gpu.Picked

@@ -33,7 +33,8 @@ type Rig struct {
 
 // Start installs the chart with arguments of `helm template`. The rig's programs write to log.
 func Start(ctx context.Context, log io.Writer, chartArgs ...string) (*Rig, error) {
-	server, err := apiserver.Start(ctx)
+	// The schedulers of 1.32 and 1.33 know no later version.
+	server, err := apiserver.StartWithFlags(ctx, map[string][]string{"runtime-config": {"resource.k8s.io/v1beta1=true"}})
 	if err != nil {
 		return nil, err
 	}
