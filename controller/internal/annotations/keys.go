@@ -37,7 +37,7 @@ type Key struct {
 // Keys are all the annotations that we know.
 var Keys = []Key{
 	{api.AnnotationTFLOPSRequest, "TFLOPS: `10`, `0.5`, `500m`", "the limit", "Dense FP16 compute to reserve.", Acted},
-	{api.AnnotationTFLOPSLimit, "TFLOPS", "none", "Compute cap, which [can be changed](#changing-limits). It cancels `compute-percent-request`.", Acted},
+	{api.AnnotationTFLOPSLimit, "TFLOPS", "none", "Compute cap, which [can be changed](#changing-limits). It cancels `compute-percent-request`, unless it and `tflops-request` are `0`.", Acted},
 	{api.AnnotationVRAMRequest, "memory: `4Gi`, `4G`, `4096Mi`", "the limit", "VRAM to reserve.", Acted},
 	{api.AnnotationVRAMLimit, "memory", "the request", "VRAM cap. What lies above the request is borrowed from unreserved memory.", Acted},
 	{api.AnnotationVRAMPercent, "0 to 100: `25`, `25%`", "none", "VRAM to reserve, and its cap, as a share of whichever card the pod gets. `vram-request` or `vram-limit` cancels it.", Acted},

@@ -76,8 +76,8 @@ func (s share) hardRequest() side {
 func (r *reader) share(from sources, mode api.Isolation, native nativeRequests, hasTemplate bool) share {
 	errorsBefore := len(r.review.Errors)
 	keys := requestKeys
-	// A zero beside a percent limit only sets a profile's or a quota's TFLOPS aside.
-	setsAside := r.text(limitKeys.tflops) == "0" && r.has(limitKeys.percent)
+	// Zeros on both sides only set a profile's or a quota's TFLOPS aside.
+	setsAside := r.text(limitKeys.tflops) == "0" && r.text(requestKeys.tflops) == "0"
 	if r.has(limitKeys.tflops) && r.has(keys.percent) && !setsAside {
 		r.amount(keys.percent, deviceclasses.ParsePercent)
 		r.warn(keys.percent, "ignored, because %s is set", limitKeys.tflops)
