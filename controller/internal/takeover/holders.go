@@ -3,11 +3,13 @@ package takeover
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"tensor-fusion.ai/dra/api"
 	tfv1 "tensor-fusion.ai/dra/api/v1"
 	"tensor-fusion.ai/dra/controller/internal/podcache"
 	"tensor-fusion.ai/dra/internal/handover"
@@ -31,6 +33,7 @@ func usesHypervisor(pod *corev1.Pod) bool {
 //
 // A pod that they never listed may be on any GPU. That counts only while TensorFusion
 // can still start pods, or a tenant could close a node with a pod that merely looks like one.
+// So may a pod that fewer list than it asked for, since they are written one by one.
 func (n Node) holders(before []handover.Holder, live bool) (holders []handover.Holder) {
 	for i := range n.Pods {
 		pod := &n.Pods[i]
@@ -45,6 +48,10 @@ func (n Node) holders(before []handover.Holder, live bool) (holders []handover.H
 			}
 		}
 		if MayHold(pod) && (known >= 0 || len(gpus) > 0 || live && usesHypervisor(pod)) {
+			asked, _ := strconv.Atoi(pod.Annotations[api.AnnotationGPUCount]) // without a number, one GPU will do
+			if settled := known >= 0 && len(before[known].GPUs) > 0; !settled && len(gpus) < asked {
+				gpus.Clear()
+			}
 			holders = append(holders, handover.Holder{Pod: pod.Namespace + "/" + pod.Name, UID: pod.UID, GPUs: sets.List(gpus)})
 		}
 	}

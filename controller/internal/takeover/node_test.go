@@ -78,6 +78,18 @@ func TestAPodHoldsEveryGPUThatItMayBeOn(t *testing.T) {
 	g.Expect(n.after(0)).To(HaveLen(2))
 }
 
+func TestAPodThatOnlySomeOfItsGPUsListMayBeOnAny(t *testing.T) {
+	g, n := NewWithT(t), moved()
+	n.Pods[0].Annotations = map[string]string{api.AnnotationGPUCount: "2"}
+	n.GPUs = append(n.GPUs, tfv1.GPU{ObjectMeta: metav1.ObjectMeta{Name: "gpu-c"}})
+	n.after(0)
+	g.Expect(n.after(settle)).To(BeEmpty())
+	n.GPUs[1].Status.RunningApps = n.GPUs[0].Status.RunningApps
+	g.Expect(n.after(0)).To(ConsistOf("gpu-c"))
+	n.Pods[0].Annotations[api.AnnotationGPUCount] = "3"
+	g.Expect(n.after(0)).To(ConsistOf("gpu-c"), "its tenant cannot close the node again")
+}
+
 func TestALookalikeClosesNothingAfterTheTakeover(t *testing.T) {
 	g, n := NewWithT(t), moved()
 	n.GPUs[0].Status.RunningApps, n.GPUNode.OwnerReferences = nil, nil
