@@ -103,6 +103,15 @@ func PoolOf(gpuNode *tfv1.GPUNode) string {
 	return ""
 }
 
+// BoughtFor returns the pool for which TensorFusion bought a GPUNode's machine, or "".
+// gpuNode may be nil.
+func BoughtFor(gpuNode *tfv1.GPUNode) string {
+	if gpuNode == nil || gpuNode.Labels[api.Domain+"/node-provisioner"] == "" {
+		return ""
+	}
+	return gpuNode.Labels[api.Domain+"/managed-by"]
+}
+
 // Untouched reports whether a GPUNode, which may be nil, is as TensorFusion keeps it.
 func Untouched(gpuNode *tfv1.GPUNode) bool {
 	return PoolOf(gpuNode) != "" && gpuNode.Spec.Settings == nil

@@ -100,6 +100,12 @@ func (p *Pool) Ordered(node *corev1.Node) bool {
 	})
 }
 
+// Inherited reports whether TensorFusion bought a node for the pool, which then needs
+// no selector for it. gpuNode may be nil.
+func (p *Pool) Inherited(gpuNode *tfv1.GPUNode) bool {
+	return p.Invalid == nil && p.DeletionTimestamp == nil && p.Name == handover.BoughtFor(gpuNode)
+}
+
 // Check returns what is wrong with the selectors and isolation rules at a path, or nil.
 func Check(config *tfv1.NodeManagerConfig, path *field.Path) error {
 	_, selectorsErr := parseSelectors(config, path)
@@ -195,14 +201,21 @@ type Choice struct {
 	Losers []string
 }
 
-// Choose picks a node's pool. The one that ordered it has it, and that is no
-// conflict. Else the one that its GPUNode names keeps it for as long as it selects
+// Choose picks a node's pool. The one that ordered or inherited it has it, and that
+// is no conflict. Else the one that its GPUNode names keeps it for as long as it selects
 // it, so that editing one pool never takes nodes from under another's pods.
 // Otherwise the oldest wins. gpuNode may be nil.
 func (ps Pools) Choose(node *corev1.Node, gpuNode *tfv1.GPUNode) Choice {
 	if i := slices.IndexFunc(ps, func(pool *Pool) bool { return pool.Ordered(node) }); i >= 0 {
 		vendor, _ := ps[i].Selects(node)
 		return Choice{Pool: ps[i], Vendor: vendor, Ordered: true}
+	}
+	if i := slices.IndexFunc(ps, func(pool *Pool) bool { return pool.Inherited(gpuNode) }); i >= 0 {
+		vendor, selected := ps[i].Selects(node)
+		if config := ps[i].Spec.NodeManagerConfig; !selected && config != nil {
+			vendor = config.DefaultVendor
+		}
+		return Choice{Pool: ps[i], Vendor: vendor}
 	}
 	var choice Choice
 	for _, pool := range ps {

@@ -33,6 +33,28 @@ func selecting(label string) string {
 	return "nodeManagerConfig: {defaultVendor: NVIDIA, nodeSelector: " + having(label) + "}"
 }
 
+func TestAMachineThatTensorFusionBoughtStaysInItsPool(t *testing.T) {
+	buyer, other := makePool("buyer", 1, "nodeManagerConfig: {defaultVendor: Ascend}"), makePool("other", 9, selecting("gpu"))
+	deleted := *buyer.DeepCopy()
+	deleted.DeletionTimestamp = &deleted.CreationTimestamp
+	for name, tc := range map[string]struct {
+		pools       []tfv1.GPUPool
+		claim, want string
+	}{
+		"without a selector":          {[]tfv1.GPUPool{buyer}, "claim", "buyer Ascend"},
+		"though another selects it":   {[]tfv1.GPUPool{buyer, other}, "claim", "buyer Ascend"},
+		"until that is deleted":       {[]tfv1.GPUPool{deleted, other}, "claim", "other NVIDIA"},
+		"unlike one that it selected": {[]tfv1.GPUPool{buyer, other}, "", "other NVIDIA"},
+	} {
+		gpuNode := &tfv1.GPUNode{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{
+			"tensor-fusion.ai/managed-by": "buyer", "tensor-fusion.ai/node-provisioner": tc.claim,
+		}}}
+		if choice := Parse(tc.pools).Choose(node, gpuNode); choice.Pool == nil || choice.Pool.Name+" "+choice.Vendor != tc.want {
+			t.Errorf("%s: got %+v, want %s", name, choice, tc.want)
+		}
+	}
+}
+
 func TestChoose(t *testing.T) {
 	old, young, elsewhere := makePool("old", 9, selecting("gpu")), makePool("young", 1, selecting("gpu")), makePool("elsewhere", 99, selecting("tpu"))
 	deleted := *old.DeepCopy()

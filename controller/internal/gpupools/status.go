@@ -81,10 +81,10 @@ func (s snapshot) count(pool *adoption.Pool) census {
 	c := census{lost: map[string][]string{}, kept: map[string][]string{}, unbacked: map[string][]string{}}
 	for i := range s.nodes {
 		node := &s.nodes[i]
-		if _, selected := pool.Selects(node); !selected {
+		gpuNode := s.gpuNodes[node.Name]
+		if _, selected := pool.Selects(node); !selected && !pool.Inherited(gpuNode) {
 			continue
 		}
-		gpuNode := s.gpuNodes[node.Name]
 		choice := s.pools.Choose(node, gpuNode)
 		if choice.Pool != pool {
 			c.lost[choice.Pool.Name] = append(c.lost[choice.Pool.Name], node.Name)
