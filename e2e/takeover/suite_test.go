@@ -87,19 +87,32 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 
 func helm(ctx context.Context, args ...string) {
 	GinkgoHelper()
+	Expect(tryHelm(ctx, args...)).To(Succeed())
+}
+
+func tryHelm(ctx context.Context, args ...string) error {
 	command := exec.CommandContext(ctx, "helm", args...)
 	command.Env = append(os.Environ(), "KUBECONFIG="+kubeconfig, "KUBECACHEDIR="+filepath.Dir(kubeconfig))
-	output, err := command.CombinedOutput()
-	Expect(err).NotTo(HaveOccurred(), "%s", output)
+	if output, err := command.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %s", err, output)
+	}
+	return nil
+}
+
+// upgrade returns Helm's arguments for the chart, and then more.
+func upgrade(takingOver bool, more ...string) []string {
+	return append([]string{
+		"upgrade", "--install", "tensor-fusion", filepath.Join(apiserver.Checkout(), "chart"), "--namespace", apiserver.Namespace,
+		"--take-ownership", "--force-conflicts", "--set", fmt.Sprint("takeover.enabled=", takingOver), "--set", "takeover.namespace=" + theirNamespace,
+		"--set", "kubeletPlugin.runDir=/var/run/tensor-fusion-dra", "--set", "cluster.enabled=false",
+	}, more...)
 }
 
 // release installs or upgrades the chart as docs/migration.md says, and restarts the operator.
 func release(ctx context.Context, takingOver bool) {
 	GinkgoHelper()
 	stopOperator()
-	helm(ctx, "upgrade", "--install", "tensor-fusion", filepath.Join(apiserver.Checkout(), "chart"), "--namespace", apiserver.Namespace,
-		"--take-ownership", "--force-conflicts", "--set", fmt.Sprint("takeover.enabled=", takingOver), "--set", "takeover.namespace="+theirNamespace,
-		"--set", "kubeletPlugin.runDir=/var/run/tensor-fusion-dra", "--set", "cluster.enabled=false")
+	helm(ctx, upgrade(takingOver)...)
 	operator = must(operatorrig.Start(ctx, rig.Server, GinkgoWriter))
 }
 

@@ -119,6 +119,9 @@ var _ = Describe("A takeover", Ordered, func() {
 			DeferCleanup(n.plugin.Close)
 			edit(ctx, "", n.name, func(object *corev1.Node) {
 				Expect(controllerutil.SetControllerReference(bought, object, tf.Scheme())).To(Succeed())
+				if n == second { // no selector matches it, so it is the pool's by its claim alone
+					delete(object.Labels, "nvidia.com/gpu.present")
+				}
 			})
 		}
 		restartPlugins(ctx)
@@ -137,6 +140,25 @@ var _ = Describe("A takeover", Ordered, func() {
 			Expect(tf.Update(ctx, must(fresh(ctx, object)()), client.DryRunAll)).To(Succeed())
 			Expect(tf.Status().Update(ctx, must(fresh(ctx, object)()), client.DryRunAll)).To(Succeed())
 		}
+	})
+
+	It("refuses values that would leave TensorFusion unchecked", func(ctx SpecContext) {
+		try := func(takingOver bool, more ...string) error {
+			return tryHelm(ctx, upgrade(takingOver, append(more, "--dry-run=server")...)...)
+		}
+		Expect(try(false)).To(refusal("TensorFusion is installed"))
+		Expect(try(true, "--set", "takeover.webhook=other")).To(refusal("set takeover.webhook=" + theirWebhook))
+
+		By("naming the namespace of its webhook's Service")
+		served := &admissionv1.MutatingWebhookConfiguration{
+			ObjectMeta: metav1.ObjectMeta{Name: "served"}, Webhooks: must(get[admissionv1.MutatingWebhookConfiguration](ctx, "", theirWebhook)()).Webhooks,
+		}
+		served.Webhooks[0].Rules, served.Webhooks[0].ClientConfig = nil, admissionv1.WebhookClientConfig{
+			Service: &admissionv1.ServiceReference{Namespace: "elsewhere", Name: "webhook"},
+		}
+		Expect(rig.Client.Create(ctx, served)).To(Succeed())
+		DeferCleanup(func(ctx SpecContext) error { return rig.Client.Delete(ctx, served) })
+		Expect(try(true, "--set", "takeover.webhook=served")).To(refusal("set takeover.namespace=elsewhere"))
 	})
 
 	It("gives each pod to one webhook, by its namespace", func(ctx SpecContext) {
@@ -271,6 +293,7 @@ var _ = Describe("A takeover", Ordered, func() {
 		Eventually(second.offered(ctx)).Should(ConsistOf(second.gpus))
 		Eventually(first.offered(ctx)).Should(ConsistOf(first.gpus[0]))
 		Eventually(fresh(ctx, tf.pool)).Should(HaveField("Status.Conditions", ContainElement(HaveField("Type", tfv1.ConditionReady))))
+		Eventually(fresh(ctx, tf.pool)).Should(HaveField("Status.TotalGPUs", BeEquivalentTo(3)))
 		Eventually(get[tfv1.GPUNode](ctx, "", first.name)).Should(And(
 			HaveField("OwnerReferences", ConsistOf(HaveField("Kind", "Node"))), HaveField("Status.ManagedGPUs", BeEquivalentTo(1))))
 		Expect(get[tfv1.GPU](ctx, "", first.gpus[1])()).To(HaveField("Annotations", Not(HaveKey(prefix+"gpu-missing-since"))))

@@ -34,6 +34,22 @@ spec:
 {{- end }}
 
 {{- if .Values.controller.enabled }}
+{{- /* With wrong values both webhooks would get each pod, or no policy would know TensorFusion. `helm template` sees no cluster. */}}
+{{- range $configuration := (lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" "").items }}
+{{- range $configuration.webhooks }}
+{{- if eq .name "mpod.tensor-fusion.ai" }}
+{{- $name := $configuration.metadata.name }}
+{{- $namespace := (.clientConfig.service).namespace }}
+{{- if not $takingOver }}
+{{- fail (printf "TensorFusion is installed (MutatingWebhookConfiguration %s): uninstall it first, or set takeover.enabled=true as docs/migration.md says" $name) }}
+{{- else if ne $name $.Values.takeover.webhook }}
+{{- fail (printf "TensorFusion's MutatingWebhookConfiguration is not %s: set takeover.webhook=%s" $.Values.takeover.webhook $name) }}
+{{- else if and $namespace (ne $namespace $.Values.takeover.namespace) }}
+{{- fail (printf "TensorFusion does not run in namespace %s: set takeover.namespace=%s" $.Values.takeover.namespace $namespace) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
 # Such a claim owns its Node or Karpenter's NodeClaim, and its pool owns it. This
 # also stops the garbage collector, when the pool or its cluster is deleted.
 {{ include "tensor-fusion.policyHead" (dict "root" . "name" "tensor-fusion-inherited-machines") }}
