@@ -105,6 +105,16 @@ func (l Listing) SlotRequests(n int, request string, configs []resourceapi.Devic
 	return l.reserved(n, configFor(request, decoded))
 }
 
+// StatedRequests returns a request's amounts as its GPUConfig has them, if that has both.
+func StatedRequests(request string, configs []resourceapi.DeviceAllocationConfiguration) (Amounts, bool) {
+	decoded, _ := allocatedConfigs(configs)
+	c := configFor(request, decoded)
+	if c.requestTFLOPS == nil || c.requestVRAM == nil {
+		return Amounts{}, false
+	}
+	return Amounts{MilliTFLOPS: *c.requestTFLOPS, VRAMBytes: *c.requestVRAM}, true
+}
+
 // reserved is the config's requests if they round up to just these slots, and else
 // all of the slots. So no claim is charged for fewer slots than it keeps from others.
 func (l Listing) reserved(n int, c config) Amounts {

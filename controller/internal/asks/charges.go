@@ -108,7 +108,8 @@ func (t Tariff) Bounded(ask *Ask, f *fleet.Fleet) bool {
 // option on devices like it. It is empty if the device makes no difference.
 func (t Tariff) charges(ask *Ask, option *Option, f *fleet.Fleet) iter.Seq2[*fleet.Device, quota.Charge] {
 	return func(yield func(*fleet.Device, quota.Charge) bool) {
-		if option.Fixed {
+		// A claim of one's own gets a whole slot, whatever capacity it states.
+		if option.Fixed && (ask.Demand != nil || !f.HasSlots()) {
 			return
 		}
 		for node := range f.Nodes() {
@@ -173,6 +174,9 @@ func (t Tariff) Allocated(allocation *resourceapi.AllocationResult, changed devi
 			if slots := deviceclasses.SlotsOf(result).Len(); slots > 0 {
 				cut := deviceclasses.Listing{Size: card, Slots: deviceclasses.SlottingOf(result.Device).Slots}
 				requests = cut.SlotRequests(slots, result.Request, allocation.Devices.Config)
+				if stated, found := deviceclasses.StatedRequests(result.Request, allocation.Devices.Config); found && device == nil {
+					requests = stated // they need not round up to as many slots of a guessed card
+				}
 			}
 			if device == nil || device.Isolation == api.IsolationSoft {
 				caps = changed.Over(caps)

@@ -153,7 +153,10 @@ func (j *Judge) option(mode api.Isolation, request resourceapi.DeviceSubRequest,
 		option.Selects = func(device *fleet.Device) bool { return device.Slots >= slots && selects(device) }
 	}
 	option.Takes = func(device *fleet.Device) deviceclasses.Amounts {
-		if device.Slots > 0 {
+		switch {
+		case device.Slots > 0 && request.AllocationMode == resourceapi.DeviceAllocationModeAll:
+			return device.Size
+		case device.Slots > 0:
 			return device.SlotRequests(slots, request.Name, configs)
 		}
 		takes := device.Size

@@ -14,14 +14,20 @@ import (
 
 // allocateForms is Allocate on a node whose cards are whole or in slots. It tries the
 // forms that they have, and then also those that they can take.
-func (j *Judge) allocateForms(node *fleet.Node, claims []*resourceapi.ResourceClaim) ([][]fleet.Share, error) {
-	shares, err := j.allocate(node, claims, unfolded(node, func(device *fleet.Device) bool { return !device.Latent }))
+func (j *Judge) allocateForms(node *fleet.Node, asks []*Ask, claims []*resourceapi.ResourceClaim) ([][]fleet.Share, error) {
+	// The allocator would run out of time trying every slot of every form for each pinned slot.
+	selected := func(device *fleet.Device) bool {
+		return slices.ContainsFunc(asks, func(ask *Ask) bool {
+			return slices.ContainsFunc(slices.Concat(ask.Requests...), func(option Option) bool { return option.Selects(device) })
+		})
+	}
+	shares, err := j.allocate(node, claims, unfolded(node, func(device *fleet.Device) bool { return !device.Latent && selected(device) }))
 	if shares != nil || err != nil {
 		return shares, err
 	}
 	// The allocator does not know that a card has one form at a time.
 	for barred := sets.New[*fleet.Device](); ; {
-		shares, err = j.allocate(node, claims, unfolded(node, func(device *fleet.Device) bool { return !barred.Has(device) }))
+		shares, err = j.allocate(node, claims, unfolded(node, func(device *fleet.Device) bool { return !barred.Has(device) && selected(device) }))
 		clash := secondForm(node, slices.Concat(shares...))
 		if clash == nil {
 			return shares, err

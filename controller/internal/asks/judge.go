@@ -138,7 +138,7 @@ func (j *Judge) Allocate(node *fleet.Node, asks []*Ask) ([][]fleet.Share, error)
 		}
 	}
 	if node.HasForms() {
-		return j.allocateForms(node, claims)
+		return j.allocateForms(node, asks, claims)
 	}
 	return j.allocate(node, claims, node.Slices)
 }

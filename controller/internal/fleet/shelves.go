@@ -64,6 +64,11 @@ func (f *Fleet) Overflows() bool {
 	return slices.ContainsFunc(f.shelves, func(s *shelf) bool { return s.extra > 0 })
 }
 
+// HasSlots reports whether some card is in slots, or can be.
+func (f *Fleet) HasSlots() bool {
+	return slices.ContainsFunc(f.shelves, func(s *shelf) bool { return s.slots > 0 })
+}
+
 // shelves group the nodes that are about equally full, so that a walk passes
 // over all full nodes in a few steps, however many there are.
 type shelves []*shelf
@@ -79,6 +84,8 @@ type label struct {
 	room deviceclasses.Amounts
 	// onCard is room's VRAM without the node's memory, and extra is 1 if any of that is offered.
 	onCard, extra int64
+	// slots is the most that any card can be cut into.
+	slots int
 	// modes has the modeBit of each mode in which a GPU can take a claim.
 	modes uint8
 	// partitions are the kinds of which one is free.
@@ -115,6 +122,7 @@ func labelOf(n *Node) label {
 			l.idle++
 		}
 		for _, device := range gpu.Devices {
+			l.slots = max(l.slots, device.Slots)
 			if device.Capacity.VRAMBytes > device.Size.VRAMBytes {
 				l.extra = 1
 			}
@@ -133,7 +141,8 @@ func (s shelves) find(l label) (int, bool) {
 	return slices.BinarySearchFunc(s, l, func(a *shelf, b label) int {
 		return cmp.Or(cmp.Compare(b.used, a.used), cmp.Compare(a.idle, b.idle),
 			cmp.Compare(a.room.VRAMBytes, b.room.VRAMBytes), cmp.Compare(a.room.MilliTFLOPS, b.room.MilliTFLOPS), cmp.Compare(a.pool, b.pool),
-			cmp.Compare(a.onCard, b.onCard), cmp.Compare(a.extra, b.extra), cmp.Compare(a.modes, b.modes), cmp.Compare(a.partitions, b.partitions))
+			cmp.Compare(a.onCard, b.onCard), cmp.Compare(a.extra, b.extra), cmp.Compare(a.modes, b.modes), cmp.Compare(a.partitions, b.partitions),
+			cmp.Compare(a.slots, b.slots))
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"tensor-fusion.ai/dra/controller/internal/fleet"
 	"tensor-fusion.ai/dra/controller/internal/gate"
 	"tensor-fusion.ai/dra/controller/internal/placement"
+	"tensor-fusion.ai/dra/controller/internal/roster"
 )
 
 // ReasonForm is for a pod whose GPU is yet to be cut into slots, or made whole again.
@@ -82,7 +83,13 @@ func (r *round) awaitsForms(seats []*seat) bool {
 func (r *round) openOthers(s *seat) {
 	r.askFor(s.place, s.pod.Owed()) // only then is its room kept
 	own := r.roster.Fleet.Node(s.place.Node)
-	if own == nil || !own.HasForms() || !gate.Rejected(s.pod.Pod) || placement.Unmodelled(s.pod.Pod) == "" && !s.unboundVolume {
+	if own == nil || !own.HasForms() {
+		return
+	}
+	if r.outbid(own, s.place) {
+		r.askElsewhere(s)
+	}
+	if !gate.Rejected(s.pod.Pod) || placement.Unmodelled(s.pod.Pod) == "" && !s.unboundVolume {
 		return
 	}
 	opened := 0
@@ -92,6 +99,38 @@ func (r *round) openOthers(s *seat) {
 			if opened++; opened == mostOpened {
 				return
 			}
+		}
+	}
+}
+
+// outbid reports whether a card of the place is asked for in another form.
+func (r *round) outbid(node *fleet.Node, place placement.Place) bool {
+	return slices.ContainsFunc(slices.Concat(place.Shares...), func(share fleet.Share) bool {
+		device := node.Device(share.Device)
+		form, asked := r.plan.Forms[Card{node.Name, device.UUID}]
+		return asked && form.Mode != device.Isolation
+	})
+}
+
+// askElsewhere asks for a place on cards whose forms are not spoken for. A pod ahead
+// that the scheduler keeps rejecting holds no room, and would have the same card in every round.
+func (r *round) askElsewhere(s *seat) {
+	own := func(key fleet.Key) bool {
+		return key == s.pod.Key || slices.ContainsFunc(s.open, func(claim *roster.Claim) bool { return claim.Key == key })
+	}
+	for node := range s.want.Candidates(r.roster.Fleet, fleet.Floor{}) {
+		rest := node.Without(own)
+		var kept []fleet.Share
+		for i := range rest.GPUs {
+			for _, device := range rest.GPUs[i].Devices {
+				if rest.GPUs[i].Idle() && r.plan.Forms[Card{node.Name, device.UUID}].Mode == device.Isolation {
+					kept = append(kept, fleet.Share{Device: device.Name})
+				}
+			}
+		}
+		if place, fits := s.want.On(rest.With(kept)); fits {
+			r.askFor(place, false)
+			return
 		}
 	}
 }
