@@ -148,9 +148,12 @@ func (c *card) sum(usable bool) totals.Sum {
 	room := sum.Virtual
 	var requests, limits deviceclasses.Amounts
 	for _, b := range c.bookings {
+		d := c.devices[b.Device]
+		if d.Slots > 0 {
+			b.Requests = d.SizeOfSlots(len(b.Slots())) // no other claim can have the rest of a slot
+		}
 		requests, limits = totals.Add(requests, b.Requests), totals.Add(limits, b.Limits)
 		// The claims' mode holds the whole card, so only its devices have room.
-		d := c.devices[b.Device]
 		usable, room = usable && !d.Tainted, size
 		if d.Isolation.Fractional() {
 			room = d.Capacity
