@@ -18,6 +18,9 @@ import (
 const (
 	// MostMatchedSlots is how many slots a user's claim may leave the scheduler to find.
 	MostMatchedSlots = 6
+	// mostSlotsAhead is how many it may count before a request for something else.
+	// Whenever that one fails, the scheduler tries every choice of them again.
+	mostSlotsAhead = 2
 	// mostOrders is in how many ways the scheduler may be able to meet a demand's claim on one GPU.
 	mostOrders = 25_000
 )
@@ -29,7 +32,7 @@ const sameGPU = resourceapi.FullyQualifiedName(api.DriverName + "/" + api.Attrib
 func (d Demand) PinsSlots(device Listing) bool {
 	orders := 1
 	for i := range device.SlotsFor(d.RequestsOn(device)) {
-		if orders *= device.Slots - i; orders > mostOrders {
+		if orders *= device.Slots - i; orders > mostOrders || i == MostMatchedSlots {
 			return true
 		}
 	}
@@ -153,14 +156,28 @@ func (a alternative) follows(first alternative) bool {
 		reflect.DeepEqual(a.selectors[:len(a.selectors)-1], first.selectors[:len(first.selectors)-1])
 }
 
+// alike reports whether requests all select the same devices.
+func alike(alts []alternative) bool {
+	return !slices.ContainsFunc(alts, func(a alternative) bool {
+		return a.class != alts[0].class || !reflect.DeepEqual(a.selectors, alts[0].selectors)
+	})
+}
+
 // reviewSlots checks a claim's fractions against what a count means on the cluster.
 func (c Cluster) reviewSlots(review *Review, claim resourceapi.DeviceClaim, classes Classes, path *field.Path) {
 	const annotations = "the annotations " + api.AnnotationVRAMRequest + " and " + api.AnnotationTFLOPSRequest
 	together := OnOneGPU(claim)
 	var searched int64
+	var counted []alternative
 	for i, request := range claim.Requests {
 		var most int64
-		for _, alt := range alternatives(request, path.Child("requests").Index(i)) {
+		alts := alternatives(request, path.Child("requests").Index(i))
+		if c.WholeGPUsOnly != "" && searched > mostSlotsAhead && !alike(slices.Concat(counted, alts)) {
+			review.Errors = append(review.Errors, field.Forbidden(path.Child("requests").Index(i), fmt.Sprintf(
+				"only %d slots can be counted ahead of a request for other devices, or this cluster's scheduler would stall on a node that lacks those: "+
+					"put the request for slots last, or use %s", mostSlotsAhead, annotations)))
+		}
+		for _, alt := range alts {
 			_, oneGPU := together[alt.name]
 			if mode, _ := classes.ModeOf(alt.class); !mode.Fractional() || alt.pinned() || alt.count == 0 {
 				continue
@@ -174,10 +191,13 @@ func (c Cluster) reviewSlots(review *Review, claim resourceapi.DeviceClaim, clas
 				review.Errors = append(review.Errors, field.Invalid(alt.path.Child("count"), alt.count, fmt.Sprintf(
 					"counts slots on this cluster, which must be of one GPU: add the constraint {matchAttribute: %s}. For several GPUs, use %s with %s",
 					sameGPU, annotations, api.AnnotationGPUCount)))
+			case alt.capacity != nil:
+				review.warn(alt.path.Child("capacity"), fmt.Sprintf(
+					"gets one slot of a GPU on this cluster, and only a slot that has as much; for more, drop this and set count with the constraint {matchAttribute: %s}", sameGPU))
 			default:
 				review.warn(alt.path, fmt.Sprintf("gets one slot of a GPU, since this cluster drops capacity.requests; for more, set count with the constraint {matchAttribute: %s}", sameGPU))
 			}
-			most = max(most, min(alt.count, MaxSlots+1))
+			most, counted = max(most, min(alt.count, MaxSlots+1)), append(counted, alt)
 		}
 		searched += most
 	}

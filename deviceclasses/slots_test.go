@@ -190,7 +190,12 @@ func TestJoinSlots(t *testing.T) {
 }
 
 func TestReviewOfSlots(t *testing.T) {
-	const soft = "deviceClassName: soft.tensor-fusion.ai"
+	const (
+		soft    = "deviceClassName: soft.tensor-fusion.ai"
+		six     = "{name: a, exactly: {" + soft + ", count: 6}}"
+		whole   = "{name: b, exactly: {deviceClassName: shared.tensor-fusion.ai}}"
+		matched = "constraints: [{requests: [a], matchAttribute: gpu.tensor-fusion.ai/uuid}]"
+	)
 	pinned, err := Demand{Isolation: api.IsolationSoft, Count: 2, Requests: Amounts{VRAMBytes: 70 * gi}, Topology: &Topology{MaxTier: TierAcrossNUMANodes}}.
 		SteeredClaimSpec(oldCluster, nil, []Listing{{Isolation: api.IsolationSoft, Slots: 8, Size: Amounts{1, 80 * gi}}, {Isolation: api.IsolationSoft, Slots: 8, Index: 1, Size: Amounts{1, 80 * gi}}})
 	if err != nil {
@@ -208,6 +213,12 @@ func TestReviewOfSlots(t *testing.T) {
 		"no count":          {cluster: oldCluster, claim: claimFrom(t, "{requests: [{name: a, exactly: {"+soft+"}}]}"), warning: "gets one slot"},
 		"too many together": {cluster: oldCluster, error: "6 slots at most", claim: claimFrom(t,
 			"{requests: [{name: a, exactly: {"+soft+", count: 4}}, {name: b, exactly: {"+soft+", count: 4}}], constraints: [{matchAttribute: gpu.tensor-fusion.ai/uuid}]}")},
+		"before another request": {cluster: oldCluster, error: "put the request for slots last", claim: claimFrom(t, "{requests: ["+six+", "+whole+"], "+matched+"}")},
+		"after another request":  {cluster: oldCluster, claim: claimFrom(t, "{requests: ["+whole+", "+six+"], "+matched+"}")},
+		"before more of the same": {cluster: oldCluster, claim: claimFrom(t,
+			"{requests: [{name: a, exactly: {"+soft+", count: 3}}, {name: b, exactly: {"+soft+", count: 3}}], constraints: [{matchAttribute: gpu.tensor-fusion.ai/uuid}]}")},
+		"capacity that was kept": {cluster: oldCluster, warning: "only a slot that has as much", claim: claimFrom(t,
+			"{requests: [{name: a, exactly: {"+soft+", capacity: {requests: {vram: 4Gi}}}}]}")},
 		"after an upgrade": {claim: claimFrom(t, slotsOfOneGPU(2)), warning: "ask for one device with capacity.requests"},
 	} {
 		review := tc.cluster.ReviewClaim(tc.claim, nil, field.NewPath("d"))
@@ -219,5 +230,12 @@ func TestReviewOfSlots(t *testing.T) {
 	counts := OnOneGPU(pinned.Devices)
 	if counts["gpu"] != 7 || counts["gpu--gpu-1-slot-0"] != 7 || counts["gpu--gpu-1-slot-6"] != 0 || len(counts) != 14 {
 		t.Errorf("the queue's claim counts as %v", counts)
+	}
+}
+
+func TestADemandLeavesNoMoreSlotsToFindThanAUserMay(t *testing.T) {
+	demand := Demand{Isolation: api.IsolationSoft, Count: 1, Requests: Amounts{VRAMBytes: 70 * gi}}
+	if !demand.PinsSlots(Listing{Isolation: api.IsolationSoft, Slots: 7, Size: Amounts{1, 70 * gi}}) {
+		t.Error("seven of seven slots are not pinned")
 	}
 }
