@@ -38,6 +38,9 @@ type Card struct {
 	Wanted deviceclasses.Slotting
 	// Prepared is the form that prepared claims have it in, or nil.
 	Prepared *deviceclasses.Slotting
+	// Stranded says that those have a share or a partition, which the cluster no longer counts.
+	// That is so while an upgrade leaves API servers of both versions, or after it is rolled back.
+	Stranded bool
 	// History says that it may have been slots before.
 	History bool
 }
@@ -107,7 +110,7 @@ func (t *Tracker) follow(now time.Time, c Card, drain bool) bool {
 	}
 	switch {
 	case c.Prepared != nil:
-		*known = card{State: State{Slotting: *c.Prepared, Closed: drain && *c.Prepared != c.Wanted}}
+		*known = card{State: State{Slotting: *c.Prepared, Closed: c.Stranded || drain && *c.Prepared != c.Wanted}}
 	case known.Slotting == c.Wanted && !known.unsure:
 		*known = card{State: State{Slotting: c.Wanted}}
 	case known.pause == 0:

@@ -170,7 +170,7 @@ func (p *Publisher) compose(ctx context.Context, now time.Time, config nodeconfi
 		Node: p.Node, Cards: cards, Cluster: cluster, Modes: modes,
 		Pool: config.Settings.Pool, TFLOPSOversellPercent: int64(config.Settings.TFLOPSOversellRatio),
 	}
-	p.shape(ctx, now, &offer, config, prepared)
+	p.shape(ctx, now, &offer, config.Settings.SlotsPerGPU, p.Config.Forms(), prepared)
 	if cluster.WholeGPUsOnly == "" {
 		offer.Retiring = p.retirement.Retiring(ctx, now, offer.Catalog(), devicesOf(prepared))
 	}
