@@ -14,6 +14,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
+
+	"tensor-fusion.ai/dra/internal/version"
 )
 
 // Main parses the command line, calls run until a signal asks it to stop, and exits.
@@ -21,11 +23,17 @@ func Main(addFlags func(*pflag.FlagSet), run func(context.Context, *rest.Config)
 	flags := pflag.NewFlagSet(os.Args[0], pflag.ExitOnError)
 	addFlags(flags)
 	kubeconfig := flags.String("kubeconfig", "", "Path of a kubeconfig file; empty for the pod's service account.")
+	showVersion := flags.Bool("version", false, "Print the version and exit.")
 	var logFlags flag.FlagSet
 	klog.InitFlags(&logFlags)
 	flags.AddGoFlag(logFlags.Lookup("v"))
 	_ = flags.Parse(os.Args[1:]) // exits on an error
+	if *showVersion {
+		fmt.Println(version.String())
+		return
+	}
 
+	klog.Background().Info("Starting", "version", version.String())
 	if err := runWith(*kubeconfig, run); err != nil {
 		klog.Background().Error(err, "Stopping")
 		klog.FlushAndExit(klog.ExitFlushTimeout, 1)
