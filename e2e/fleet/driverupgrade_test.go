@@ -127,6 +127,26 @@ var _ = Describe("A driver upgrade", func() {
 		Eventually(get[corev1.Node](ctx, upgrading)).ShouldNot(beMarked)
 	})
 
+	It("is not read into an administrator's cordon", func(ctx SpecContext) {
+		addNode(ctx, upgrading, l4)
+		share("job").run(ctx)
+		exit := driverPod(ctx)
+		upgradeStep(ctx, "gpu.deploy.operator-validator", "true", false)
+
+		By("with a label that an earlier upgrade left paused")
+		upgradeStep(ctx, "gpu.deploy.nvsm", "paused-for-driver-upgrade", false)
+		upgradeStep(ctx, "gpu.deploy.nvsm", "paused-for-driver-upgrade", true)
+		Consistently(left, "1s").WithContext(ctx).Should(ContainElement("job"))
+
+		By("with a driver pod that restarts, and may keep its driver")
+		upgradeStep(ctx, "gpu.deploy.operator-validator", "paused-for-driver-upgrade", true)
+		Consistently(left, "1s").WithContext(ctx).Should(ContainElement("job"))
+
+		By("until its driver manager has failed")
+		exit(1)
+		Eventually(left).WithContext(ctx).Should(ConsistOf("driver"))
+	})
+
 	It("that began while the operator was away is caught up with, by the chart's policy", func(ctx SpecContext) {
 		addNode(ctx, upgrading, l4)
 		share("bare").run(ctx)

@@ -20,6 +20,7 @@ const (
 	// controlledAnnotation is "true" where the driver manager leaves evictions to the controller.
 	controlledAnnotation = "nvidia.com/gpu-driver-upgrade-enabled"
 	deployPrefix         = "nvidia.com/gpu.deploy."
+	validatorLabel       = deployPrefix + "operator-validator"
 	// pausedValue replaces "true", and is appended to other values. The MIG manager pauses with another.
 	pausedValue = "paused-for-driver-upgrade"
 )
@@ -73,28 +74,37 @@ func Marked(node *corev1.Node) bool {
 	return found
 }
 
-// Evicting reports whether the GPU Operator is at the step of removing GPU pods.
-// It does not know ours for such, and so moves on within moments.
-func Evicting(node *corev1.Node) bool {
+// Evicting reports whether the GPU Operator is at the step of removing GPU pods, given
+// the node's version before this one. It does not know ours for such, and so moves on within moments.
+func Evicting(before, node *corev1.Node) bool {
 	state := node.Labels[stateLabel]
-	return state == statePodDeletion || state == stateDrain ||
-		paused(node) && node.Spec.Unschedulable && node.Annotations[controlledAnnotation] != "true"
+	// An earlier cordon may be anyone's, and the driver manager also pauses when it keeps the driver.
+	return state == statePodDeletion || state == stateDrain || !before.Spec.Unschedulable && pausedAndCordoned(node)
 }
 
 // UnderWay reports whether the GPU Operator is at that step, or replacing the driver's
 // pod. The latter also happens without the former, when the driver itself stays.
 func UnderWay(node *corev1.Node) bool {
 	state := node.Labels[stateLabel]
-	return Evicting(node) || paused(node) || state == statePostMaintenance || state == statePodRestart
+	return Evicting(node, node) || paused(node) || state == statePostMaintenance || state == statePodRestart
 }
 
-// Restarted reports whether the controller has had the driver's pod replaced, or may have, and waits for it.
+// Restarted reports whether the driver's pod has been replaced, or may have been, by one that is to get a clear node.
 func Restarted(node *corev1.Node) bool {
 	state := node.Labels[stateLabel]
-	return state == statePodRestart || state == stateFailed
+	return state == statePodRestart || state == stateFailed || pausedAndCordoned(node)
+}
+
+// pausedAndCordoned is how a driver manager that works alone leaves a node while it evicts.
+func pausedAndCordoned(node *corev1.Node) bool {
+	return paused(node) && node.Spec.Unschedulable && node.Annotations[controlledAnnotation] != "true"
 }
 
 func paused(node *corev1.Node) bool {
+	// The driver manager pauses all in one write. Whoever mends a node by hand may miss those of pods that it does not run.
+	if node.Labels[validatorLabel] == "true" {
+		return false
+	}
 	for key, value := range node.Labels {
 		if strings.HasPrefix(key, deployPrefix) && strings.Contains(value, pausedValue) {
 			return true

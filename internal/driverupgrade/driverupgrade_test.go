@@ -39,7 +39,16 @@ func TestReadsTheGPUOperatorsMarks(t *testing.T) {
 			}}
 			g := NewWithT(t)
 			g.Expect(driverupgrade.StageOf(node)).To(Equal(c.stage))
-			g.Expect(driverupgrade.Evicting(node)).To(Equal(c.evicting))
+			g.Expect(driverupgrade.Evicting(&corev1.Node{}, node)).To(Equal(c.evicting))
 		})
+	}
+}
+
+func TestALabelThatWasLeftPausedIsNoUpgrade(t *testing.T) {
+	for validator, stage := range map[string]driverupgrade.Stage{"true": driverupgrade.None, "false": driverupgrade.Replacing} {
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{
+			"nvidia.com/gpu.deploy.operator-validator": validator, "nvidia.com/gpu.deploy.device-plugin": "paused-for-driver-upgrade",
+		}}}
+		NewWithT(t).Expect(driverupgrade.StageOf(node)).To(Equal(stage), "with the validator's label at %s", validator)
 	}
 }

@@ -30,7 +30,7 @@ func due(node *corev1.Node, begun bool, pods []corev1.Pod) bool {
 		// cordon until it is run again. Evicted pods would return in between, for ever.
 		return driverupgrade.UnderWay(node) || pending
 	}
-	// No operator may have been running at that step.
+	// No operator may have been running at that step, or an earlier cordon may have hidden it.
 	return driverupgrade.Restarted(node) && failed
 }
 

@@ -27,10 +27,11 @@ func TestAWithdrawnDeviceGoesByItsName(t *testing.T) {
 	NewWithT(t).Expect(sets.List(holders([]*resourceapi.ResourceClaim{
 		claim("user", api.DriverName, nvidia, false),
 		claim("monitor", api.DriverName, nvidia, true),
+		claim("slots", api.DriverName, "gpu-5f3c2a10-91be-4c07-8d21-0a6b7c9e1f42-soft-slots-8", false),
 		claim("ascend", api.DriverName, "npu-0-shared", false),
 		claim("hashed", api.DriverName, "gpu-5f3c2a1091be4c07-shared", false),
 		claim("foreign", "gpu.nvidia.com", nvidia, false),
-	}, nil))).To(Equal([]types.UID{"monitor", "user"}))
+	}, nil))).To(Equal([]types.UID{"monitor", "slots", "user"}))
 }
 
 func TestOnlyALatecomerThatCannotStartMayWait(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -47,14 +48,17 @@ func (r *Reconciler) SetupWith(mgr manager.Manager) error {
 	r.reports = map[string]report{}
 	return builder.ControllerManagedBy(mgr).
 		Named("upgradedrain").
-		For(&corev1.Node{}, builder.WithPredicates(predicate.NewPredicateFuncs(r.notice))).
+		For(&corev1.Node{}, builder.WithPredicates(predicate.Funcs{
+			CreateFunc: func(e event.CreateEvent) bool { return r.notice(e.Object, e.Object) },
+			UpdateFunc: func(e event.UpdateEvent) bool { return r.notice(e.ObjectOld, e.ObjectNew) },
+		})).
 		Complete(r)
 }
 
 // notice sees every version of every node, and reports whether it needs a look.
-func (r *Reconciler) notice(object client.Object) bool {
+func (r *Reconciler) notice(before, object client.Object) bool {
 	node := object.(*corev1.Node)
-	if driverupgrade.Evicting(node) {
+	if driverupgrade.Evicting(before.(*corev1.Node), node) {
 		r.sighted.Store(node.Name, true)
 	}
 	return concerned(node)
@@ -75,7 +79,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		delete(r.reports, request.Name)
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	if err := r.follow(ctx, &node, sighted || driverupgrade.Evicting(&node)); err != nil {
+	if err := r.follow(ctx, &node, sighted || driverupgrade.Evicting(&node, &node)); err != nil {
 		if sighted {
 			r.sighted.Store(node.Name, true)
 		}
