@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"tensor-fusion.ai/dra/deviceclasses"
+	"tensor-fusion.ai/dra/e2e/internal/pluginrig"
 	"tensor-fusion.ai/dra/e2e/internal/standin"
 )
 
@@ -151,6 +153,28 @@ var _ = Describe("A driver upgrade", func() {
 		n.cordon(ctx, false)
 		Eventually(n.faults).WithContext(ctx).Should(ConsistOf("0"))
 		Expect(read(n.specFile(n.prepared(ctx, "4Gi", "")))).To(ContainSubstring("libcuda.so." + standin.DefaultVersion))
+	})
+
+	It("withdraws slots, serves the claims that have them, and offers them again", func(ctx SpecContext) {
+		n := newNode(ctx, startServer(ctx, "DRAPartitionableDevices=false"))
+		n.installDriver(operatorRoot, "", standin.L4)
+		n.apply(ctx, "GPUNode", n.Name, "{forms: [{uuid: "+n.gpus[0].UUID+", isolation: soft}]}")
+		n.start(ctx)
+		offerSlots := ContainElement(HaveField("Spec.Devices", HaveLen(deviceclasses.DefaultSlots)))
+		Eventually(n.slices).WithContext(ctx).Should(offerSlots)
+		// The rig takes any ending of a device's name for a partition's.
+		claim := must(n.Allocate(ctx, pluginrig.Allocation{GPU: n.gpus[0].UUID, Partition: "soft-slots-8-0"}))
+
+		n.upgradeState(ctx, "wait-for-jobs-required")
+		Eventually(n.offered).WithContext(ctx).Should(BeEmpty())
+		Expect(n.Prepare(ctx, claim)).To(HaveLen(1))
+		n.upgradeState(ctx, "pod-restart-required")
+		Expect(n.Unprepare(ctx, claim)).To(Succeed())
+		Eventually(n.driverUsers).Should(BeEmpty())
+
+		n.upgradeState(ctx, "upgrade-done")
+		Eventually(n.slices).WithContext(ctx).Should(offerSlots)
+		Eventually(n.offered).WithContext(ctx).Should(HaveEach(HavePrefix("0 soft")))
 	})
 
 	DescribeTable("that takes the driver from under claims leaves every mode able to unprepare", func(ctx SpecContext, restart bool, next string) {
