@@ -15,6 +15,7 @@ import (
 
 	"tensor-fusion.ai/dra/controller/internal/conditions"
 	"tensor-fusion.ai/dra/controller/internal/disruption"
+	"tensor-fusion.ai/dra/controller/internal/tally"
 )
 
 // reminderInterval is how often pods that hold up an upgrade are reported again, since events expire.
@@ -60,7 +61,9 @@ func (r *Reconciler) evict(ctx context.Context, pod *corev1.Pod) string {
 			DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}},
 		}).Do(ctx).Error()
 	if err == nil {
-		r.Events.Eventf(pod, nil, corev1.EventTypeWarning, "DriverUpgrade", "Evict", "Evicted, since the GPU Operator upgrades NVIDIA's driver on Node %s", pod.Spec.NodeName)
+		const cause = "DriverUpgrade"
+		tally.Evicted(cause)
+		r.Events.Eventf(pod, nil, corev1.EventTypeWarning, cause, "Evict", "Evicted, since the GPU Operator upgrades NVIDIA's driver on Node %s", pod.Spec.NodeName)
 		log.FromContext(ctx).Info("Evicted pod for a driver upgrade", "pod", disruption.Name(pod))
 	}
 	if err == nil || apierrors.IsNotFound(err) || apierrors.IsConflict(err) {

@@ -98,10 +98,10 @@ type Node struct {
 	Readings func() map[string]accelerator.Reading
 }
 
-// Handler serves the node's metrics.
-func Handler(node Node) http.Handler {
+// Handler serves the node's metrics, and those of the other collectors.
+func Handler(node Node, others ...prometheus.Collector) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(node)
+	registry.MustRegister(append(others, node)...)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 }
 

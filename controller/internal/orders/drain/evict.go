@@ -14,6 +14,8 @@ import (
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"tensor-fusion.ai/dra/controller/internal/tally"
 )
 
 // Drainer cordons and evicts.
@@ -54,7 +56,9 @@ func (d *Drainer) Evict(ctx context.Context, pods []*corev1.Pod) (refused error)
 			}).Do(ctx).Error()
 		switch {
 		case err == nil:
-			d.Events.Eventf(pod, nil, corev1.EventTypeWarning, "NodeReleased", "Evict", "Evicted, since the machine of Node %s is being given back", pod.Spec.NodeName)
+			const cause = "NodeReleased"
+			tally.Evicted(cause)
+			d.Events.Eventf(pod, nil, corev1.EventTypeWarning, cause, "Evict", "Evicted, since the machine of Node %s is being given back", pod.Spec.NodeName)
 			log.FromContext(ctx).Info("Evicted pod", "pod", client.ObjectKeyFromObject(pod), "node", pod.Spec.NodeName)
 		case !apierrors.IsNotFound(err) && !apierrors.IsConflict(err):
 			refused = errors.Join(refused, fmt.Errorf("evict pod %s/%s: %w", pod.Namespace, pod.Name, err))
