@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"tensor-fusion.ai/dra/controller/internal/rounds"
+	"tensor-fusion.ai/dra/controller/internal/tally"
 )
 
 // evictionPatience cuts short the client's own retries, which can take minutes.
@@ -33,6 +34,7 @@ func (w *Writer) Evict(ctx context.Context, eviction rounds.Eviction) (evicted i
 		if err := w.evict(ctx, pod); err != nil {
 			return i, pod, err
 		}
+		tally.Evicted(eviction.Reason)
 		w.warn(pod, eviction.Reason, "Evict", eviction.Message)
 		log.FromContext(ctx).Info("Evicted pod", "pod", client.ObjectKeyFromObject(pod), "why", eviction.Message)
 	}

@@ -17,6 +17,7 @@ import (
 	"tensor-fusion.ai/dra/controller/internal/gpuids"
 	"tensor-fusion.ai/dra/controller/internal/podclaims"
 	"tensor-fusion.ai/dra/controller/internal/rounds"
+	"tensor-fusion.ai/dra/controller/internal/tally"
 	"tensor-fusion.ai/dra/controller/internal/workloads"
 )
 
@@ -80,6 +81,7 @@ func (w *Writer) lift(ctx context.Context, receipt *Receipt, release rounds.Rele
 	if err := w.patch(ctx, receipt, pod, func(pod *corev1.Pod) { markReleased(pod, release) }, options...); err != nil {
 		return fmt.Errorf("lift the gate: %w", err)
 	}
+	tally.Released(release.Pod.CreationTimestamp.Time)
 	if warnings := pod.Annotations[api.AnnotationWarnings]; warnings != "" {
 		w.warn(pod, "AdmissionWarning", "Release", warnings)
 	}

@@ -3,7 +3,6 @@ package queue
 import (
 	"context"
 	"maps"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -71,8 +70,7 @@ func (q *Queue) carryOut(ctx context.Context, plan rounds.Plan, now time.Time) {
 			q.writes.start(func() (dispatch.Receipt, error) { return dispatch.Receipt{}, q.Writer.Resize(ctx, members) }, logged(ctx, "Cannot resize a gang"))
 		}
 	}
-	waits := slices.DeleteFunc(slices.Clone(plan.Waits), func(wait rounds.Wait) bool { return gangs.StandsIn(wait.Pod) })
-	for _, due := range q.teller.due(q.desk.remarked(waits), mostTellings-q.writes.pending, now) {
+	for _, due := range q.teller.due(q.desk.remarked(ofRealPods(plan.Waits)), mostTellings-q.writes.pending, now) {
 		q.writes.start(func() (dispatch.Receipt, error) {
 			return dispatch.Receipt{}, q.Writer.Tell(ctx, due.Wait, due.withEvent)
 		},

@@ -5,9 +5,11 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"tensor-fusion.ai/dra/controller/internal/gangs"
 	"tensor-fusion.ai/dra/controller/internal/rounds"
 )
 
@@ -19,7 +21,9 @@ type desk struct {
 	// booked is all of them together, and is replaced rather than changed.
 	booked  []rounds.Booking
 	remarks map[types.UID]string
-	waiting int
+	// waits are those of the round that ended at played.
+	waits  []rounds.Wait
+	played time.Time
 }
 
 // Snapshot returns a private copy of what the queue knows after its next round.
@@ -69,7 +73,18 @@ func (q *Queue) Remark(remarks map[types.UID]string) {
 func (q *Queue) Waiting() int {
 	q.desk.mu.Lock()
 	defer q.desk.mu.Unlock()
-	return q.desk.waiting
+	return len(q.desk.waits)
+}
+
+// LastRound returns when the last round ended, or the zero time, and its waits of pods that exist.
+func (q *Queue) LastRound() (time.Time, []rounds.Wait) {
+	q.desk.mu.Lock()
+	defer q.desk.mu.Unlock()
+	return q.desk.played, ofRealPods(q.desk.waits)
+}
+
+func ofRealPods(waits []rounds.Wait) []rounds.Wait {
+	return slices.DeleteFunc(slices.Clone(waits), func(wait rounds.Wait) bool { return gangs.StandsIn(wait.Pod) })
 }
 
 // heard returns the bookers that have called Book, if only with nothing.
@@ -88,10 +103,10 @@ func (d *desk) open() (bookings []rounds.Booking, requests int) {
 }
 
 // answer ends a round that open began.
-func (d *desk) answer(requests, waiting int, snapshot func() rounds.Snapshot) {
+func (d *desk) answer(requests int, waits []rounds.Wait, snapshot func() rounds.Snapshot) {
 	d.mu.Lock()
 	due := d.requests[:requests]
-	d.requests, d.waiting = d.requests[requests:], waiting
+	d.requests, d.waits, d.played = d.requests[requests:], waits, time.Now()
 	d.mu.Unlock()
 	for _, reply := range due {
 		reply <- snapshot()

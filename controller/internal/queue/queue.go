@@ -94,7 +94,7 @@ func (q *Queue) run(ctx context.Context) error {
 			}
 			plan := planner.Play(q.settings, start)
 			q.carryOut(ctx, plan, start)
-			q.desk.answer(requests, len(plan.Waits), func() rounds.Snapshot { return planner.Snapshot(q.settings, plan.Waits) })
+			q.desk.answer(requests, plan.Waits, func() rounds.Snapshot { return planner.Snapshot(q.settings, plan.Waits) })
 		}
 		q.report(start)
 
