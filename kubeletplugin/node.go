@@ -29,6 +29,7 @@ import (
 	"tensor-fusion.ai/dra/kubeletplugin/internal/inventory"
 	"tensor-fusion.ai/dra/kubeletplugin/internal/layout"
 	"tensor-fusion.ai/dra/kubeletplugin/internal/meter"
+	"tensor-fusion.ai/dra/kubeletplugin/internal/metrics"
 	"tensor-fusion.ai/dra/kubeletplugin/internal/modeltable"
 	"tensor-fusion.ai/dra/kubeletplugin/internal/mps"
 	"tensor-fusion.ai/dra/kubeletplugin/internal/nodeconfig"
@@ -59,6 +60,7 @@ type node struct {
 	mps        *mps.Service
 	timeshare  *timeshare.Scheduler
 	preparer   *claims.Preparer
+	calls      *metrics.Calls
 	// config is set before the first share is provided.
 	config  *nodeconfig.Source
 	upgrade upgrade.Follower
@@ -66,7 +68,7 @@ type node struct {
 
 // openNode reads what earlier plugins left on the node.
 func openNode(o Options, events nodeevents.Recorder) (*node, error) {
-	n := &node{Options: o, events: events}
+	n := &node{Options: o, events: events, calls: metrics.NewCalls()}
 	n.nvidia = nvidia.New(nvidia.Options{
 		HostRoot: o.hostRoot, Roots: o.driverRoots, HookPath: o.dirs.Installed(layout.NVIDIAHook), AwaitToolkit: o.awaitToolkit,
 		Withheld: n.upgrade.Withheld,
@@ -195,6 +197,7 @@ func (n *node) serveKubelet(ctx context.Context, tasks *errgroup.Group, stop con
 		draplugin.DriverName(api.DriverName),
 		draplugin.NodeName(n.nodeName),
 		draplugin.KubeClient(client),
+		draplugin.GRPCInterceptor(n.calls.Intercept),
 		draplugin.RegistrarDirectoryPath(n.dirs.RegistryDir()),
 		draplugin.PluginDataDirectoryPath(n.dirs.PluginDir()),
 	)

@@ -65,7 +65,7 @@ func start(ctx context.Context, tasks *errgroup.Group, stop context.CancelCauseF
 	if o.healthAddress != "" {
 		figures := metrics.Handler(metrics.Node{
 			Shares: n.preparer.Shares, Usage: n.usage, Holdings: n.preparer.Holdings, Healthy: n.faults.Healthy, Readings: n.vendors.Readings,
-		})
+		}, n.calls, metrics.Build())
 		tasks.Go(func() error { return probes.Serve(ctx, o.healthAddress, figures) })
 	}
 	if err := n.holdClaims(ctx, tasks); err != nil {
