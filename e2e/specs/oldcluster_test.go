@@ -123,6 +123,22 @@ var _ = Describe("A cluster older than 1.36.3", Label("old-cluster"), Ordered, C
 		Expect(in("b").alloc(ctx, "4Gi")).To(Equal(2))
 	})
 
+	It("holds a gang with a shared claim to one budget", func(ctx SpecContext) {
+		member := newPod("").annotated("vram-request", "18Gi", "gang-enabled", "true", "gang-shared-claim", "true").on("gpu-2").running("gpu-probe", "alloc", "7Gi", "86400")
+		member.Spec.RestartPolicy = corev1.RestartPolicyNever
+		must(client.BatchV1().Jobs(namespace).Create(ctx, &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: "gang"}, Spec: batchv1.JobSpec{
+			Parallelism: new(int32(2)), Template: corev1.PodTemplateSpec{ObjectMeta: member.ObjectMeta, Spec: member.Spec},
+		}}, metav1.CreateOptions{}))
+		members := func() []corev1.Pod { return pods(ctx, "job-name=gang") }
+		Eventually(members).Should(HaveLen(2))
+		for _, pod := range members() {
+			awaitHolding(ctx, pod.Name)
+		}
+		Expect(claims(ctx)).To(ConsistOf(HaveField("Status.Allocation.Devices.Results", HaveLen(7))))
+		Expect(in(members()[0].Name).alloc(ctx, "1Gi")).To(Equal(0))
+		Expect(in(members()[0].Name).alloc(ctx, "5Gi")).To(Equal(2))
+	})
+
 	It("refuses what would stall the scheduler, or never run", func(ctx SpecContext) {
 		Expect(kubectl(ctx, slotClaim("ResourceClaimTemplate", "large", 7), "apply", "-f", "-")).Error().To(MatchError(And(
 			ContainSubstring("a claim can count 6 slots at most"), ContainSubstring("tensor-fusion.ai/vram-request"))))
