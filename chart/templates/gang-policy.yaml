@@ -1,5 +1,6 @@
 {{- if .Values.controller.enabled }}
 # A leader's record has room kept for pods that do not exist, until its deadline.
+# tensor-fusion-gate guards it from then on.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -13,7 +14,7 @@ spec:
     namespaceSelector: {}
     objectSelector: {}
     resourceRules:
-    - {apiGroups: [""], apiVersions: [v1], resources: [pods, pods/status], operations: [CREATE, UPDATE], scope: Namespaced}
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
   matchConditions:
   - name: has-a-record
     expression: object.metadata.?annotations[?"tensor-fusion.ai/gang-member"].hasValue()
@@ -21,12 +22,8 @@ spec:
     expression: request.userInfo.username != "system:serviceaccount:{{ .Release.Namespace }}:tensor-fusion-operator"
   validations:
   # The label brings a pod to the webhook, which writes the record anew.
-  - expression: oldObject != null || object.metadata.?labels[?"tensor-fusion.ai/gang"].hasValue()
+  - expression: object.metadata.?labels[?"tensor-fusion.ai/gang"].hasValue()
     message: a pod without the label tensor-fusion.ai/gang cannot have the annotation tensor-fusion.ai/gang-member; leave that out of a copy
-  - expression: >-
-      oldObject == null || ["tensor-fusion.ai/gang-member", "tensor-fusion.ai/gang-deadline"].all(key,
-      object.metadata.?annotations[?key].orValue("") == oldObject.metadata.?annotations[?key].orValue(""))
-    message: only the operator may change the annotations tensor-fusion.ai/gang-member and tensor-fusion.ai/gang-deadline
 ---
 {{ include "tensor-fusion.denyBinding" (dict "root" . "name" "tensor-fusion-gang-member") }}
 {{- end }}

@@ -3,6 +3,7 @@ package takeover_test
 import (
 	"context"
 	"slices"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -15,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/yaml"
 
 	"tensor-fusion.ai/dra/api"
 	tfv1 "tensor-fusion.ai/dra/api/v1"
@@ -43,6 +45,24 @@ var _ = DescribeTable("The chart refuses a takeover", func(ctx SpecContext, valu
 	Entry("in TensorFusion's directory", "kubeletPlugin.runDir=/var/run/tensor-fusion/", "set kubeletPlugin.runDir"),
 	Entry("without the operator", "controller.enabled=false", "needs controller.enabled"),
 )
+
+// The API server converts the pod anew for each policy, and pods' updates are most of its writes.
+var _ = It("Without a takeover, one policy sees every update of a pod", func(ctx SpecContext) {
+	var names []string
+	for document := range strings.SplitSeq(string(must(apiserver.Render(ctx))), "\n---\n") {
+		if !strings.Contains(document, "\nkind: ValidatingAdmissionPolicy\n") {
+			continue
+		}
+		var policy admissionv1.ValidatingAdmissionPolicy
+		Expect(yaml.Unmarshal([]byte(document), &policy)).To(Succeed())
+		for _, rule := range policy.Spec.MatchConstraints.ResourceRules {
+			if slices.Contains(rule.Operations, admissionv1.Update) && (slices.Contains(rule.Resources, "pods") || slices.Contains(rule.Resources, "pods/status")) {
+				names = append(names, policy.Name)
+			}
+		}
+	}
+	Expect(names).To(ConsistOf("tensor-fusion-gate"))
+})
 
 var _ = Describe("A takeover", Ordered, func() {
 	const early, late = "early", "late"

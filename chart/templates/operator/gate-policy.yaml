@@ -30,6 +30,11 @@ spec:
       ["tensor-fusion.ai/connection", "tensor-fusion.ai/serves"].all(key,
       object.metadata.?annotations[?key].orValue("") == oldObject.metadata.?annotations[?key].orValue(""))
     message: only the operator may change the annotations tensor-fusion.ai/connection and tensor-fusion.ai/serves
+  - expression: >-
+      !object.metadata.?annotations[?"tensor-fusion.ai/gang-member"].hasValue() ||
+      ["tensor-fusion.ai/gang-member", "tensor-fusion.ai/gang-deadline"].all(key,
+      object.metadata.?annotations[?key].orValue("") == oldObject.metadata.?annotations[?key].orValue(""))
+    message: only the operator may change the annotations tensor-fusion.ai/gang-member and tensor-fusion.ai/gang-deadline
 ---
 {{ include "tensor-fusion.denyBinding" (dict "root" . "name" "tensor-fusion-gate") }}
 {{- end }}
