@@ -125,6 +125,31 @@ vramOffload:
   # block that leaves the first two out gets 50 and 70 percent.
   enabled: false
 
+# The read-only web page that `kubectl tensorfusion console` opens: see docs/console.md.
+console:
+  enabled: true
+  # A kubernetes.io/tls Secret in the release's namespace. With one, the Service
+  # tensor-fusion-console serves HTTPS on port 443.
+  tlsSecret: ""
+  # Open the Service's port 8083 to the cluster's network, over which viewers' tokens
+  # then travel unencrypted. A port-forward reaches it without this.
+  allowPlainHTTP: false
+  # Names of other clusters that may report here. The token of each is in the
+  # Secret tensor-fusion-cluster-<name>.
+  clusters: []
+
+# Send this cluster's totals to another cluster's console.
+clusterAgent:
+  enabled: false
+  # That console's address, which must be https.
+  url: ""
+  # This cluster's name in that one's console.clusters.
+  name: ""
+  # A Secret of yours in the release's namespace, with the key token, and with
+  # ca.crt if that console's certificate is not from a public issuer.
+  existingSecret: ""
+  intervalSeconds: 30
+
 takeover:
   # Share the cluster with a live TensorFusion, and have only the nodes and namespaces
   # that are labelled tensor-fusion.ai/driver=dra: see docs/migration.md.

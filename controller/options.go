@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -31,6 +32,7 @@ type Options struct {
 	provisioning       provisioningOptions
 	remote             remoteOptions
 	driverUpgrade      driverUpgradeOptions
+	console            consoleOptions
 	orders             life.Settings
 }
 
@@ -54,6 +56,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	o.provisioning.addFlags(flags)
 	o.remote.addFlags(flags)
 	o.driverUpgrade.AddFlags(flags)
+	o.console.addFlags(flags)
 	o.orders.AddFlags(flags)
 }
 
@@ -68,5 +71,5 @@ func (o *Options) validate() error {
 	if o.isolationPolicy != "dynamic" && o.isolationPolicy != "static" {
 		return fmt.Errorf("--isolation-mode-policy is %q; it must be dynamic or static", o.isolationPolicy)
 	}
-	return o.orders.Validate()
+	return errors.Join(o.console.validate(), o.orders.Validate())
 }

@@ -161,6 +161,7 @@ func addComponents(ctx context.Context, mgr manager.Manager, o Options) error {
 		addDriverUpgrades(mgr, s, o.driverUpgrade),
 		addAutoscaling(ctx, mgr, s, o),
 		addPools(ctx, mgr, o, claims, plane.Cluster),
+		addConsole(mgr, clientset, s, o),
 		orders.Setup(ctx, mgr, s.clouds, claims, o.orders),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("webhook", server.StartedChecker()),

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: tools/require.sh seccomp|openssl|arm64
+# usage: tools/require.sh seccomp|openssl|arm64|chromium
 #
 # Installs, through the system's package manager, what a build needs beyond Go, gcc and make.
 set -euo pipefail
@@ -20,8 +20,13 @@ case ${1:-} in
     reason='Building for arm64 needs aarch64-linux-gnu-gcc and its C library'
     apt='gcc-aarch64-linux-gnu libc6-dev-arm64-cross' dnf='' pacman='aarch64-linux-gnu-gcc'
     ;;
+  chromium)
+    ! command -v "${CHROMIUM:-chromium}" >/dev/null || exit 0
+    reason="The console's tests need Chromium on PATH, or a browser of its family in \$CHROMIUM"
+    apt='chromium fonts-inter' dnf='' pacman='chromium inter-font'
+    ;;
   *)
-    echo "usage: $0 seccomp|openssl|arm64" >&2
+    echo "usage: $0 seccomp|openssl|arm64|chromium" >&2
     exit 2
     ;;
 esac

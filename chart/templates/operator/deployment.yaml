@@ -3,6 +3,8 @@
 {{- $certManager := $values.admissionWebhooks.certManager.enabled }}
 {{- $keys := .Values.cloudVendorCredentials | default dict }}
 {{- $keysSecret := $keys.existingSecret | default (ternary "" "tensor-fusion-cloud-credentials" (empty $keys.accessKey)) }}
+{{- $console := ternary .Values.console dict ((.Values.console).enabled | default false) }}
+{{- $agent := ternary .Values.clusterAgent dict ((.Values.clusterAgent).enabled | default false) }}
 {{- $annotations := deepCopy ($values.podAnnotations | default dict) }}
 {{- /* A pod gets its account's role when it is created. */}}
 {{- with (.Values.serviceAccount).annotations }}
@@ -86,6 +88,22 @@ spec:
         {{- if (.Values.takeover).enabled }}
         - {{ print "--takeover-webhook=" .Values.takeover.webhook | quote }}
         {{- end }}
+        {{- if $console }}
+        - --console-address={{ if not $console.allowPlainHTTP }}127.0.0.1{{ end }}:8083
+        {{- end }}
+        {{- if $console.tlsSecret }}
+        - --console-tls-address=:8443
+        - --console-cert-dir=/console-certs
+        {{- end }}
+        {{- with $console.clusters }}
+        - --console-clusters={{ join "," . }}
+        {{- end }}
+        {{- with $agent }}
+        - {{ print "--report-to=" .url | quote }}
+        - --report-as={{ .name }}
+        - --report-secret-dir=/cluster-agent
+        - --report-interval={{ int (.intervalSeconds | default 30) }}s
+        {{- end }}
         - --v={{ .Values.logLevel }}
         {{- if $certManager }}
         - --webhook-cert-dir=/certs
@@ -99,6 +117,12 @@ spec:
         {{- with $values.lookupPort }}
         - {name: lookup, containerPort: {{ . }}, protocol: TCP}
         {{- end }}
+        {{- if $console }}
+        - {name: console, containerPort: 8083, protocol: TCP}
+        {{- end }}
+        {{- if $console.tlsSecret }}
+        - {name: console-tls, containerPort: 8443, protocol: TCP}
+        {{- end }}
         {{- include "tensor-fusion.probes" . | nindent 8 }}
         lifecycle:
           # API servers go on calling a replica until they see it leave the Service.
@@ -109,7 +133,7 @@ spec:
           readOnlyRootFilesystem: true
           capabilities: {drop: [ALL]}
         terminationMessagePolicy: FallbackToLogsOnError
-      {{- if or $certManager $keysSecret }}
+      {{- if or $certManager $keysSecret $console.tlsSecret $agent }}
         volumeMounts:
         {{- if $certManager }}
         - {name: certs, mountPath: /certs, readOnly: true}
@@ -117,7 +141,22 @@ spec:
         {{- if $keysSecret }}
         - {name: cloud-credentials, mountPath: /tmp/secret, readOnly: true}
         {{- end }}
+        {{- if $console.tlsSecret }}
+        - {name: console-certs, mountPath: /console-certs, readOnly: true}
+        {{- end }}
+        {{- if $agent }}
+        - {name: cluster-agent, mountPath: /cluster-agent, readOnly: true}
+        {{- end }}
       volumes:
+      {{- /* These two are optional, since pods' admission must not wait for them. */}}
+      {{- with $console.tlsSecret }}
+      - name: console-certs
+        secret: {secretName: {{ quote . }}, optional: true}
+      {{- end }}
+      {{- with $agent }}
+      - name: cluster-agent
+        secret: {secretName: {{ quote .existingSecret }}, optional: true}
+      {{- end }}
       {{- if $certManager }}
       - name: certs
         secret: {secretName: tensor-fusion-webhook-cert-manager}

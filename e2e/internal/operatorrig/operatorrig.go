@@ -100,7 +100,7 @@ func StartProgram(ctx context.Context, program string, server *apiserver.Server,
 	lookup := fmt.Sprint("127.0.0.1:", lookupPort.number)
 	process := exec.CommandContext(context.WithoutCancel(ctx), program, slices.Concat(deployment.Spec.Template.Spec.Containers[0].Args, []string{
 		"--kubeconfig=" + kubeconfig, "--leader-elect=false", "--metrics-address=" + metrics, "--lookup-address=" + lookup,
-		"--webhook-host=127.0.0.1", fmt.Sprint("--webhook-port=", webhookPort.number), "--health-address=" + health,
+		"--webhook-host=127.0.0.1", fmt.Sprint("--webhook-port=", webhookPort.number), "--health-address=" + health, "--console-address=",
 	}, flags)...)
 	process.Env = append(os.Environ(), asOperator+"=1", "GORACE=halt_on_error=1")
 	process.Stdout, process.Stderr = log, log
