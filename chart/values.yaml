@@ -164,6 +164,29 @@ uninstallGuard:
   enabled: true
   waitSeconds: 60
 
+# For the Prometheus Operator and Grafana: see docs/monitoring.md.
+monitoring:
+  serviceMonitor:
+    # Have Prometheus scrape the operator and the plugins.
+    enabled: false
+    # Those that your Prometheus selects by, such as release: kube-prometheus-stack.
+    labels: {}
+    interval: 30s
+  rules:
+    enabled: false
+    labels: {}
+    # Alerts to leave out, by name.
+    disabled: []
+    # Where you serve docs/monitoring.md. Each alert links to its remedy there.
+    runbookURL: docs/monitoring.md
+  dashboard:
+    # A ConfigMap for Grafana's sidecar.
+    enabled: false
+    labels: {grafana_dashboard: "1"}
+    annotations: {}
+    # Empty for the release's.
+    namespace: ""
+
 driver:
   # The node's directories to look for the NVIDIA driver in, in order: the GPU
   # Operator's, GKE's, and the host's own.

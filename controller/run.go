@@ -24,7 +24,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
@@ -34,7 +33,6 @@ import (
 	"tensor-fusion.ai/dra/controller/internal/claimwebhook"
 	"tensor-fusion.ai/dra/controller/internal/cloud"
 	"tensor-fusion.ai/dra/controller/internal/controlplane"
-	"tensor-fusion.ai/dra/controller/internal/cost"
 	"tensor-fusion.ai/dra/controller/internal/dracache"
 	"tensor-fusion.ai/dra/controller/internal/kindwebhook"
 	"tensor-fusion.ai/dra/controller/internal/orders"
@@ -101,6 +99,9 @@ func newManager(config *rest.Config, o Options) (manager.Manager, error) {
 		LeaderElectionNamespace:       o.namespace,
 		LeaderElectionReleaseOnCancel: true,
 	})
+	if err == nil {
+		err = mgr.Add(replicaMetrics(issuer, o.webhookCertDir))
+	}
 	if err != nil || issuer == nil {
 		return mgr, err
 	}
@@ -154,7 +155,7 @@ func addComponents(ctx context.Context, mgr manager.Manager, o Options) error {
 	return errors.Join(
 		mgr.Add(plane),
 		mgr.Add(claims),
-		mgr.Add(&cost.Metrics{Cache: mgr.GetCache(), DRA: claims, Registry: metrics.Registry}),
+		addMetrics(ctx, mgr, s, o),
 		addPods(ctx, mgr, s, o),
 		addSizing(mgr, s, o),
 		addTakeover(mgr, o),
