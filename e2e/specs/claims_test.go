@@ -36,13 +36,13 @@ var _ = Describe("A pod with its own claim", func() {
 		Expect(b.exitCode(ctx, "env", "-i", must(b.run(ctx, "sh", "-c", "command -v gpu-probe")), "alloc", "5Gi")).To(Equal(2))
 	})
 
-	It("gets a whole card, without the limiter, through v1beta1", func(ctx SpecContext) {
-		applyExample(ctx, "whole-gpu-v1beta1")
+	DescribeTable("gets a whole card, without the limiter", func(ctx SpecContext, example string) {
+		applyExample(ctx, example)
 		awaitRunning(ctx, "whole-gpu")
 		Expect(in("whole-gpu").gpu(ctx).TotalBytes).To(BeNumerically(">", 22*gi))
 		Expect(in("whole-gpu").alloc(ctx, "20Gi")).To(Equal(0))
 		Expect(must(in("whole-gpu").run(ctx, "cat", "/proc/self/maps", "/proc/self/mounts"))).NotTo(ContainSubstring("limiter"))
-	})
+	}, Entry("through v1", "whole-gpu"), Entry("through v1beta1", "whole-gpu-v1beta1"))
 
 	It("gets a fraction through v1beta1, with a limit above its request", func(ctx SpecContext) {
 		Expect(kubectl(ctx, `
