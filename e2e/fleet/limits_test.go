@@ -85,7 +85,8 @@ var _ = Describe("Changed limits", func() {
 	It("reach it from a user's own claim, within the quota", func(ctx SpecContext) {
 		setQuota(ctx, `{total: {limits: {vram: 20Gi}}, single: {maxLimits: {tflops: "500"}}}`)
 		claim := create[resourceapi.ResourceClaim](ctx, "own", softClaim("4Gi"))
-		onNode := changedLimits(ctx, newPod("pod").sharing("own").run(ctx))
+		pod := newPod("pod").sharing("own").run(ctx)
+		onNode := changedLimits(ctx, pod)
 		other := newPod("other", "vram-request", "8Gi").run(ctx)
 
 		Expect(annotate(ctx, claim, "compute-percent-limit", "101")).To(MatchError(mention("must be a percentage")))
@@ -101,5 +102,9 @@ var _ = Describe("Changed limits", func() {
 		remove(ctx, other)
 		Eventually(onNode).Should(Equal("<nil> 50 16Gi"))
 		Eventually(used).WithContext(ctx).Should(Equal("requests 0 4Gi, limits 500 16Gi, 1 workers"))
+
+		By("losing them with its allocation, so that the next is checked anew")
+		remove(ctx, pod)
+		Eventually(get[resourceapi.ResourceClaim](ctx, "own")).Should(HaveField("Annotations", HaveKeyWithValue(api.AnnotationChangedLimits, "")))
 	})
 })

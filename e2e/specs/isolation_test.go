@@ -31,7 +31,7 @@ func (s shell) expectShare(ctx context.Context, percent float64) {
 	GinkgoHelper()
 	Eventually(func() float64 {
 		busy := s.burn(ctx)
-		Expect(busy).To(BeNumerically("<", percent+6))
+		Expect(busy).To(BeNumerically("<", percent+8), "a claim may be an eighth of a second ahead, which is over six points of two seconds")
 		return busy
 	}).Should(BeNumerically(">", percent-6))
 }

@@ -124,10 +124,14 @@ func (w *Writer) updateClaim(ctx context.Context, namespace, name string, metada
 	return claim.ResourceVersion, nil
 }
 
-// Withdraw empties a claim's api.AnnotationAdmitted, unless the claim has changed.
+// Withdraw empties a claim's api.AnnotationAdmitted and changed limits, unless the claim has changed.
 func (w *Writer) Withdraw(ctx context.Context, claim *resourceapi.ResourceClaim) (receipt Receipt, err error) {
-	err = w.patchClaim(ctx, &receipt, claim.Namespace, claim.Name,
-		metav1.ObjectMeta{ResourceVersion: claim.ResourceVersion, Annotations: map[string]string{api.AnnotationAdmitted: ""}})
+	emptied := map[string]string{api.AnnotationAdmitted: ""}
+	// The same slots are the same share, so with them the claim would get back limits that nobody has counted.
+	if claim.Annotations[api.AnnotationChangedLimits] != "" {
+		emptied[api.AnnotationChangedLimits] = ""
+	}
+	err = w.patchClaim(ctx, &receipt, claim.Namespace, claim.Name, metav1.ObjectMeta{ResourceVersion: claim.ResourceVersion, Annotations: emptied})
 	if apierrors.IsConflict(err) {
 		return receipt, nil
 	}
