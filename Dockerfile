@@ -13,10 +13,13 @@ RUN if [ "$TARGETARCH" != "$BUILDARCH" ]; then \
     fi
 WORKDIR /src
 COPY . .
+# Empty for the chart's appVersion.
+ARG VERSION
 RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
-    make build ARCH="$TARGETARCH" PRODUCT=/out GO_BUILD_FLAGS="-trimpath -ldflags=-s"
+    tools/dist/product.sh /out "$TARGETARCH"
 
 # The kubelet plugin loads the node's NVIDIA libraries, which need glibc.
+# e2e/cmd/packimage does the same as this stage, for `make dist`.
 FROM debian:bookworm-slim
 # The operator calls clouds and external scalers over HTTPS.
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/

@@ -15,7 +15,7 @@ import (
 	"tensor-fusion.ai/dra/e2e/internal/machine"
 )
 
-var errUsage = errors.New("usage: localcluster up|down --dir DIR [flags]; --help lists the flags")
+var errUsage = errors.New("usage: localcluster up|load|down --dir DIR [flags]; --help lists the flags")
 
 func main() {
 	if err := run(os.Args[1:]); err != nil {
@@ -32,7 +32,7 @@ func run(args []string) error {
 		return machine.Init(args[1:])
 	}
 
-	var dir string
+	var dir, archive string
 	opts := cluster.Options{Progress: func(step string) { fmt.Println("==>", step) }}
 	flags := flag.NewFlagSet("localcluster "+args[0], flag.ExitOnError)
 	pathFlag := func(target *string, name, usage string) {
@@ -48,6 +48,7 @@ func run(args []string) error {
 	pathFlag(&opts.Sleep, "sleep", "static sleep `program`, for the pause image")
 	pathFlag(&opts.Product, "product", "`directory` with the product image's files; without it, the chart is not installed")
 	pathFlag(&opts.Chart, "chart", "the chart's `directory`")
+	pathFlag(&archive, "archive", "for load, a gzipped `file` of images")
 	if err := flags.Parse(args[1:]); err != nil {
 		return err
 	}
@@ -64,6 +65,12 @@ func run(args []string) error {
 		}
 		syscall.Umask(0o022) // Pods run as any user, and must be able to read the nodes' files.
 		return cluster.Up(ctx, dir, opts)
+	case "load":
+		running, err := cluster.Open(dir)
+		if err != nil {
+			return err
+		}
+		return running.LoadArchive(ctx, archive)
 	case "down":
 		return cluster.Down(ctx, dir)
 	default:
