@@ -1,5 +1,6 @@
-// Package removal holds an uninstall back while pods use our GPUs. The kubelet
-// cannot finish deleting such a pod without the plugin.
+// Package removal keeps an uninstall from stranding pods. It holds the uninstall back while pods
+// use our GPUs, since the kubelet cannot finish deleting those without the plugin. Afterwards it
+// sees to the pods that still wait for the operator.
 package removal
 
 import (
@@ -19,32 +20,52 @@ import (
 
 const (
 	interval = 2 * time.Second
+	// lull is how long no pod must hold a claim. The queue gives the room of a pod that has ended to the next.
+	lull     = 3 * interval
 	pageSize = 500
 	// named is how many of the pods an error names.
 	named = 10
 )
 
-// Await returns once no pod holds a claim of ours, or fails after patience has run out.
+// Await returns once no pod has held a claim of ours for a while, or fails after patience has run out.
 func Await(ctx context.Context, claims resourceclient.ResourceClaimInterface, patience time.Duration) error {
+	err := persist(ctx, patience, func() error {
+		for end := time.Now().Add(lull); ; {
+			holders, err := listHolders(ctx, claims)
+			switch {
+			case err != nil:
+				return fmt.Errorf("list ResourceClaims: %w", err)
+			case len(holders) > 0:
+				return refusal(holders)
+			case !time.Now().Before(end):
+				return nil
+			case !pause(ctx):
+				return ctx.Err()
+			}
+		}
+	})
+	if err == nil {
+		klog.FromContext(ctx).Info("No pod uses a GPU")
+	}
+	return err
+}
+
+// persist tries until it succeeds or patience has run out, and returns the last error.
+func persist(ctx context.Context, patience time.Duration, try func() error) error {
 	for deadline := time.Now().Add(patience); ; {
-		holders, err := listHolders(ctx, claims)
-		switch {
-		case err != nil:
-			err = fmt.Errorf("list ResourceClaims: %w", err)
-		case len(holders) > 0:
-			err = refusal(holders)
-		default:
-			klog.FromContext(ctx).Info("No pod uses a GPU")
-			return nil
-		}
-		if time.Now().After(deadline) {
+		if err := try(); err == nil || time.Now().After(deadline) || !pause(ctx) {
 			return err
 		}
-		select {
-		case <-time.After(interval):
-		case <-ctx.Done():
-			return err
-		}
+	}
+}
+
+// pause waits for an interval, and reports whether the context still lives.
+func pause(ctx context.Context) bool {
+	select {
+	case <-time.After(interval):
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }
 

@@ -17,17 +17,18 @@ import (
 	"tensor-fusion.ai/dra/api"
 )
 
-// pages serves one claim a page until a time, and none afterwards.
+// pages serves one claim a page between two times, and none otherwise.
 type pages struct {
 	resourceclient.ResourceClaimInterface
 	claims []resourceapi.ResourceClaim
 	err    error
+	from   time.Time
 	until  time.Time
 }
 
 func (p pages) List(_ context.Context, options metav1.ListOptions) (*resourceapi.ResourceClaimList, error) {
 	var page resourceapi.ResourceClaimList
-	if !time.Now().Before(p.until) {
+	if time.Now().Before(p.from) || !time.Now().Before(p.until) {
 		return &page, nil
 	}
 	if p.err != nil {
@@ -59,6 +60,7 @@ func TestAwait(t *testing.T) {
 	for name, test := range map[string]struct {
 		claims  claims
 		err     error
+		after   time.Duration
 		lasting time.Duration
 		want    string
 	}{
@@ -68,12 +70,15 @@ func TestAwait(t *testing.T) {
 		"each pod is named once, from every page": {
 			claims: claims{claim(api.DriverName, "b"), {}, claim(api.DriverName, "b", "a")}, lasting: time.Hour, want: "plugin: ns/a, ns/b. End them",
 		},
+		"the gap between one pod and the queue's next is no all-clear": {
+			claims: claims{claim(api.DriverName, "next")}, after: 3 * time.Second, lasting: time.Hour, want: "plugin: ns/next. End them",
+		},
 		"a long list is cut short":  {claims: claims{claim(api.DriverName, dozen...)}, lasting: time.Hour, want: "ns/p09 and 2 more."},
 		"no answer is no all-clear": {err: errors.New("forbidden"), lasting: time.Hour, want: "list ResourceClaims: forbidden"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				err := Await(t.Context(), pages{claims: test.claims, err: test.err, until: time.Now().Add(test.lasting)}, time.Minute)
+				err := Await(t.Context(), pages{claims: test.claims, err: test.err, from: time.Now().Add(test.after), until: time.Now().Add(test.lasting)}, time.Minute)
 				if g := NewWithT(t); test.want == "" {
 					g.Expect(err).NotTo(HaveOccurred())
 				} else {
