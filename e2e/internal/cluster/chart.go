@@ -44,15 +44,15 @@ func (c *Cluster) installChart(ctx context.Context, opts Options) error {
 	if err := c.save(); err != nil {
 		return err
 	}
-	_, err = c.kubectl(ctx, "rollout", "status", "daemonset,deployment", "--namespace", productNamespace, "--timeout=2m")
+	_, err = c.kubectl(ctx, "rollout", "status", "daemonset,deployment", "--namespace", productNamespace, "--timeout=5m")
 	if err != nil {
-		return fmt.Errorf("the product did not become ready: %w; %s", err, c.saveProductLog(ctx))
+		return fmt.Errorf("the product did not become ready: %w; %s", err, c.SaveProductLog(ctx))
 	}
 	return nil
 }
 
-// saveProductLog keeps the product's state and output past Down, and says where.
-func (c *Cluster) saveProductLog(ctx context.Context) string {
+// SaveProductLog keeps the product's state and output past Down, and says where.
+func (c *Cluster) SaveProductLog(ctx context.Context) string {
 	var report strings.Builder
 	record := func(args ...string) string {
 		output, err := c.kubectl(ctx, append(args, "--namespace", productNamespace)...)

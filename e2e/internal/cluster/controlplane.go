@@ -30,6 +30,12 @@ func (r release) command(program string, flags ...string) []string {
 	return command
 }
 
+// KillAPIServer sends SIGKILL to the API server, which stays down until StartAPIServer.
+func (c *Cluster) KillAPIServer() error { return c.machine(controlPlane).Kill("apiserver") }
+
+// StartAPIServer launches the API server, unless it is running.
+func (c *Cluster) StartAPIServer() error { return c.machine(controlPlane).Start("apiserver") }
+
 func (c *Cluster) bootControlPlane(ctx context.Context, k8s release, ca *pki.Authority) error {
 	m := c.machine(controlPlane)
 	files, err := controlPlaneFiles(ca)

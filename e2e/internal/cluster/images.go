@@ -20,10 +20,14 @@ const (
 	pauseImage        = "localhost/pause:dev"
 )
 
-func images(ctx context.Context, opts Options) ([]image.Image, error) {
-	base, err := rootfs.Glibc(ctx,
+func baseLayer(ctx context.Context) (rootfs.Tree, error) {
+	return rootfs.Glibc(ctx,
 		"cat", "chmod", "cp", "date", "echo", "env", "false", "grep", "head", "id", "ln", "ls",
 		"mkdir", "mv", "rm", "sleep", "stat", "tail", "test", "timeout", "touch", "true")
+}
+
+func images(ctx context.Context, opts Options) ([]image.Image, error) {
+	base, err := baseLayer(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -50,11 +54,8 @@ func images(ctx context.Context, opts Options) ([]image.Image, error) {
 	if opts.Product == "" {
 		return all, nil
 	}
-	product, err := rootfs.FromDir(opts.Product)
-	if err != nil {
-		return nil, fmt.Errorf("read the product's files: %w", err)
-	}
-	return append(all, image.Image{Name: productImage, Layers: []rootfs.Tree{base, product}}), nil
+	product, err := imageOfProduct(base, opts.Product, productTag)
+	return append(all, product), err
 }
 
 // loadImages gives every node the images that it lacks or has an older build of.

@@ -73,6 +73,12 @@ func (n *Node) Cards() standin.Node {
 	return standin.At(n.Path(nodes[i].driverRoot))
 }
 
+// GPUs describes the stand-in GPUs that the node started with.
+func (n *Node) GPUs() []standin.GPU {
+	i := slices.IndexFunc(nodes, func(spec nodeSpec) bool { return spec.name == n.name })
+	return standin.GPUs(n.name, nodes[i].cards...)
+}
+
 // InstallDriver gives the node a stand-in driver where the GPU Operator would put one.
 func (n *Node) InstallDriver(cards ...standin.Card) error {
 	return n.installDriver(context.Background(), operatorDriverRoot, cards)
