@@ -153,6 +153,7 @@ webhooks:
       object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == "StatefulSet") ||
       object.spec.podSets.exists(set, has(set.template.spec.resourceClaims) ||
       set.template.?metadata.?labels[?"tensor-fusion.ai/enabled"].hasValue() ||
+      set.template.spec.?overhead[?"tensor-fusion.ai/replaced-gpus"].hasValue() ||
       set.template.spec.?schedulingGates.orValue([]).exists(gate, gate.name.startsWith("tensor-fusion.ai/")) ||
       (set.template.spec.containers + set.template.spec.?initContainers.orValue([])).exists(container,
       container.?resources.?limits.orValue({}).exists(name, name.contains("/")) ||
