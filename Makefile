@@ -64,7 +64,7 @@ cluster-up = $(localcluster) up --dir "$(CLUSTER_DIR)" --tools $(TOOLS) --kubern
 cluster-down = $(localcluster) down --dir "$(CLUSTER_DIR)"
 
 .PHONY: cluster-parts
-cluster-parts: need-root cluster-tools standin build
+cluster-parts: need-root cluster-tools standin build cli
 
 .PHONY: need-root
 need-root:
@@ -102,6 +102,7 @@ test-oldest-upgradable:
 .PHONY: test-unit
 test-unit: ## Run the unit and envtest packages with the race detector (PACKAGES=./...)
 	@tools/require.sh openssl
+	@tools/require.sh chromium
 	@$(tools) kubernetes helm kueue
 	toolkits=$$(tools/cuda-toolkit.sh); CUDA_TOOLKITS=$$toolkits go test -race -timeout 30m $(or $(PACKAGES),./...)
 
@@ -131,6 +132,12 @@ test-old-clusters: ## Run the old-cluster specs on Kubernetes 1.33 and 1.34 (nee
 		programs=$$(tools/old-kubernetes.sh $$version); \
 		$(MAKE) test-e2e KUBERNETES="$$programs" CLUSTER_DIR=.local/e2e-$$version spec-labels=old-cluster; \
 	done
+
+.PHONY: test-dist
+test-dist: need-root cluster-tools standin dist ## Install the release, and one built in a fresh clone, and run a pod on each
+	@rm -rf $(BUILD)/clone-dist
+	@tools/dist/from-clone.sh $(BUILD)/clone-dist
+	@e2e/cmd/try-dist.sh .local/dist $(BUILD)/clone-dist
 
 .PHONY: specs-binary
 specs-binary:
@@ -186,6 +193,13 @@ plugin:
 	@CGO_ENABLED=1 $(go-build) -tags grpcnotrace -o "$(product-dir)/usr/bin/tensor-fusion-kubelet-plugin" ./cmd/kubelet-plugin
 	@CGO_ENABLED=1 $(go-build) -o "$(product-dir)/usr/lib/tensor-fusion/accelerator-host" ./cmd/accelerator-host
 
+# kubectl runs the second name to complete the plugin's arguments.
+.PHONY: cli
+cli: ## Build the kubectl plugin into .local/bin
+	@echo "==> Building the kubectl plugin"
+	@CGO_ENABLED=0 go build -o .local/bin/ ./cmd/kubectl-tensorfusion
+	@ln -sf kubectl-tensorfusion .local/bin/kubectl_complete-tensorfusion
+
 .PHONY: limiter
 limiter:
 	@$(MAKE) -s -C driver/limiter all OUT="$(CURDIR)/$(BUILD)/limiter-$(ARCH)" CC=$(TARGET_CC)
@@ -207,6 +221,10 @@ cross: ## Build the product for arm64
 	@[[ $(HOST_ARCH) == arm64 ]] || tools/require.sh arm64
 	@$(MAKE) build ARCH=arm64
 
+.PHONY: dist
+dist: ## Build the chart, the image archive and the CLI into .local/dist (VERSION=1.2.3 CLI_PLATFORMS=all)
+	@tools/dist/build.sh
+
 .PHONY: image
 image: ## Build the image with Docker (IMAGE=name:tag PLATFORMS=linux/amd64,linux/arm64 PUSH=1)
-	docker buildx build --platform $(PLATFORMS) --tag $(IMAGE) $(if $(PUSH),--push,--load) .
+	docker buildx build --platform $(PLATFORMS) --tag $(IMAGE) --build-arg VERSION=$(VERSION) $(if $(PUSH),--push,--load) .
