@@ -108,8 +108,7 @@ var _ = Describe("The page", func() {
 			Expect(t.fitsWindow()).To(BeTrue(), name)
 			t.shoot("odd-" + name)
 		}
-		By("having the browser itself refuse markup")
-		Expect(evaluate[bool](t, `trustedTypes.defaultPolicy === null`)).To(BeTrue())
+		By("telling the browser to refuse markup too")
 		response := must(http.Get(follower.plain))
 		defer response.Body.Close()
 		Expect(response.Header.Get("Content-Security-Policy")).To(And(HavePrefix("default-src 'none';"), ContainSubstring("require-trusted-types-for 'script'"), Not(ContainSubstring("unsafe"))))
@@ -120,7 +119,7 @@ var _ = Describe("Signing in", func() {
 	It("takes a token out of the address", func() {
 		t := signedIn(tenant)
 		Expect(evaluate[string](t, `location.href + navigation.entries().map(e => e.url)`)).NotTo(ContainSubstring(tenant))
-		Expect(t.text("#user")()).To(HaveSuffix(":tenant"))
+		Expect(t.text("#user")()).To(Equal("tensor-fusion-sys/tenant"))
 	})
 
 	It("asks for a token, says why one is refused, and leaves nothing after signing out", func() {

@@ -85,7 +85,7 @@ function show(state, overview, data) {
   overview.namespaces.forEach(namespace => hueOf(namespace));
   document.title = `${tab.label} · TensorFusion`;
   byId('title').textContent = tab.title;
-  draw('user', overview.user, () => overview.user);
+  draw('user', overview.user, () => h('span', {title: overview.user}, overview.user.replace(/^system:serviceaccount:(.*):/, '$1/')));
   draw('tabs', [state, overview.waiting, overview.seesClusters], () => [...tabs].map(([name, {label}]) => (name !== 'clusters' || overview.seesClusters) &&
     h('a', {id: `tab-${name}`, href: addressOf({tab: name, namespace: state.namespace}), ariaCurrent: name === state.tab ? 'page' : null},
       label, name === 'waiting' && overview.waiting > 0 && h('span.count', overview.waiting))));

@@ -39,7 +39,7 @@ export function waiting(data, {filtered, go}) {
       ['Age', pod => since(pod.since), 'figure'],
       ['Asks for', asks],
       ['Held by', pod => badge(pod.queued ? 'queue' : 'scheduler', pod.queued ? 'plain' : 'warn')],
-      ['Why', pod => pod.reason, 'prose']),
+      ['Why', pod => h('p', pod.reason), 'prose']),
     pager(data, 'pod', go),
   ];
 }
