@@ -3,7 +3,6 @@ package controller
 import (
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/spf13/pflag"
 
@@ -26,7 +25,7 @@ type Options struct {
 	tariff             asks.Tariff
 	preemptClusterWide bool
 	vramOffload        bool
-	awaitRemoval       time.Duration
+	removal            removalOptions
 	takeoverWebhook    string
 	autoscaling        autoscalingOptions
 	provisioning       provisioningOptions
@@ -49,12 +48,12 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.autoMigration, "auto-migration", "", "Which unlabelled pods to translate: the chart's dynamicConfig.autoMigration, as JSON.")
 	flags.BoolVar(&o.tariff.PercentIsFree, "exempt-percent-from-quota", false, "Leave the compute of percent requests out of quotas, as TensorFusion does.")
 	flags.BoolVar(&o.preemptClusterWide, "preempt-cluster-wide", true, "Let a pod preempt those of other namespaces.")
-	flags.DurationVar(&o.awaitRemoval, "await-removal", 0, "Do nothing but wait this long for the pods that use GPUs to end, and fail if any is left.")
 	flags.BoolVar(&o.vramOffload, "vram-offload", false, "Pass pools' VRAM expansion and autoFreeze on to their nodes.")
 	flags.StringVar(&o.takeoverWebhook, "takeover-webhook", "", "The MutatingWebhookConfiguration of a live TensorFusion to share the cluster with; empty if there is none.")
 	o.autoscaling.addFlags(flags)
 	o.provisioning.addFlags(flags)
 	o.remote.addFlags(flags)
+	o.removal.addFlags(flags)
 	o.driverUpgrade.AddFlags(flags)
 	o.console.addFlags(flags)
 	o.orders.AddFlags(flags)

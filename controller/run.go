@@ -54,8 +54,8 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	log.SetLogger(klog.FromContext(ctx))
 	config = rest.CopyConfig(config)
 	config.QPS = -1 // the API server's own fairness applies instead
-	if options.awaitRemoval > 0 {
-		return awaitRemoval(ctx, config, options.awaitRemoval)
+	if options.removal.chosen() {
+		return options.removal.run(ctx, config, options.namespace)
 	}
 
 	mgr, err := newManager(config, options)
