@@ -67,6 +67,8 @@ const (
 	AnnotationEffectiveHardSMPercent = Domain + "/effective-hard-sm-percent"
 	// AnnotationPortNumber is the host port that LabelHostPort gave.
 	AnnotationPortNumber = Domain + "/port-number"
+	// AnnotationComputeSource says that the pod's percentages of compute were its containers' resources.
+	AnnotationComputeSource = Domain + "/compute-source"
 	// AnnotationWarnings holds the warnings of admission, a line each.
 	AnnotationWarnings = Domain + "/warnings"
 	// AnnotationGangGroupKey names the pod's gang as namespace/workload.

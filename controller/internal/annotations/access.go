@@ -85,7 +85,7 @@ func ForWorker(ofClient map[string]string) map[string]string {
 			values[key.Name] = value
 		}
 	}
-	for _, key := range hamiCardKeys {
+	for _, key := range append([]string{api.AnnotationComputeSource}, hamiCardKeys...) {
 		if value, set := ofClient[key]; set {
 			values[key] = value
 		}

@@ -36,6 +36,7 @@ func TestAmountsAsResources(t *testing.T) {
 		"even in percent":            {world: world{quota: inTFLOPS}, containers: "a tf/compute-percent=10..20 tf/vram-percent=5", want: "1 soft medium 10%/0..20%/0 5% of VRAM"},
 		"or its limit alone":         {world: world{quota: "defaultLimits: {tflops: 50}"}, containers: "a nv/gpucores=10 nv/gpumem=1024", want: "1 soft medium 10%/1Gi..10%/1Gi" + nvidia},
 		"a zero limit alone cancels": {annotations: "workload-profile=p; tflops-limit=0; compute-percent-request=15", world: world{profile: "resources: {limits: {compute: 50}}"}, containers: "a tf/vram=1Gi", want: "1 soft medium 50%/1Gi..50%/1Gi", warning: "ignored"},
+		"and so do two zeros":        {annotations: "tflops-request=0; tflops-limit=0; compute-percent-request=15; vram-request=1Gi", containers: "a", want: "1 soft medium 0/1Gi..0/0", warning: "ignored"},
 		"bytes beat a percentage":    {containers: "a tf/vram=4Gi tf/vram-percent=5", want: "1 soft medium 0/4Gi..0/4Gi", warning: "tf/vram-percent: ignored, because tf/vram is set"},
 		"ours beat HAMi's":           {containers: "a tf/vram=4Gi nv/gpumem=100 nv/gpucores=20", want: "1 soft medium 20%/4Gi..20%/4Gi" + nvidia, warning: "nv/gpumem: ignored"},
 		"a count alone takes theirs": {containers: "init:i nv/gpu=1, a nv/gpu=1 tf/vram=4Gi", want: "1 soft medium 0/4Gi..0/4Gi" + nvidia},

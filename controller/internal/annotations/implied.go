@@ -60,7 +60,7 @@ func (r *reader) implyCompute(implied map[string]string, e extent, from sources)
 		}
 		implied[keys.percent] = thousandths(amount)
 		if positive(profile.TFLOPS) || quota != nil && positive(quota.TFLOPS) {
-			implied[requestKeys.tflops], implied[keys.tflops] = "0", "0" // or those would clash with the percentage
+			implied[api.AnnotationComputeSource] = "resources" // or those would clash with the percentage
 		}
 	}
 	write(requestKeys, e.request, from.profile.Resources.Requests, from.quota.DefaultRequests)

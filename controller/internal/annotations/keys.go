@@ -37,7 +37,7 @@ type Key struct {
 // Keys are all the annotations that we know.
 var Keys = []Key{
 	{api.AnnotationTFLOPSRequest, "TFLOPS: `10`, `0.5`, `500m`", "the limit", "Dense FP16 compute to reserve.", Acted},
-	{api.AnnotationTFLOPSLimit, "TFLOPS", "none", "Compute cap, which [can be changed](#changing-limits). It cancels `compute-percent-request`, unless it and `tflops-request` are `0`.", Acted},
+	{api.AnnotationTFLOPSLimit, "TFLOPS", "none", "Compute cap, which [can be changed](#changing-limits). It cancels `compute-percent-request`.", Acted},
 	{api.AnnotationVRAMRequest, "memory: `4Gi`, `4G`, `4096Mi`", "the limit", "VRAM to reserve.", Acted},
 	{api.AnnotationVRAMLimit, "memory", "the request", "VRAM cap. What lies above the request is borrowed from unreserved memory.", Acted},
 	{api.AnnotationVRAMPercent, "0 to 100: `25`, `25%`", "none", "VRAM to reserve, and its cap, as a share of whichever card the pod gets. `vram-request` or `vram-limit` cancels it.", Acted},
@@ -78,6 +78,7 @@ var Keys = []Key{
 	{Name: api.AnnotationContainerGPUs, Meaning: "The same for each container, as JSON.", Status: Written},
 	{Name: api.AnnotationEffectiveHardSMPercent, Meaning: "A `hard` pod's share of its GPU's SMs, rounded up. With several GPUs, the lowest.", Status: Written},
 	{Name: api.AnnotationPortNumber, Meaning: "The host port that the label `host-port` gave.", Status: Written},
+	{Name: api.AnnotationComputeSource, Meaning: "`resources`, where a percentage among [those](resources.md) has replaced a profile's or a quota's TFLOPS.", Status: Written},
 	{Name: api.AnnotationWarnings, Meaning: "What admission warned of, a line each. The pod also gets them as an event.", Status: Written},
 	{Name: api.AnnotationGangGroupKey, Meaning: "The pod's gang, as namespace/workload.", Status: Written},
 	{Name: api.AnnotationGangID, Meaning: "Tells a [gang across owners](gangs.md) from others, and from its earlier attempts.", Status: Written},

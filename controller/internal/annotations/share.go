@@ -76,9 +76,7 @@ func (s share) hardRequest() side {
 func (r *reader) share(from sources, mode api.Isolation, native nativeRequests, hasTemplate bool) share {
 	errorsBefore := len(r.review.Errors)
 	keys := requestKeys
-	// Zeros on both sides only set a profile's or a quota's TFLOPS aside.
-	setsAside := r.text(limitKeys.tflops) == "0" && r.text(requestKeys.tflops) == "0"
-	if r.has(limitKeys.tflops) && r.has(keys.percent) && !setsAside {
+	if r.has(limitKeys.tflops) && r.has(keys.percent) {
 		r.amount(keys.percent, deviceclasses.ParsePercent)
 		r.warn(keys.percent, "ignored, because %s is set", limitKeys.tflops)
 		keys.percent = ""
@@ -145,6 +143,8 @@ func (r *reader) side(keys sideKeys, profile tfv1.Resource, quota *tfv1.Resource
 			r.warn(keys.percent, "ignored, because %s is set", keys.tflops)
 		}
 		s.milliPercent = 0
+	case r.has(keys.percent) && r.has(api.AnnotationComputeSource):
+		s.MilliTFLOPS = 0
 	case !r.has(keys.percent) && profile.TFLOPS != nil && !profile.TFLOPS.IsZero() && (profile.Compute == nil || profile.Compute.IsZero()):
 		s.milliPercent = 0 // the profile's TFLOPS outrank the quota's percentage
 	default:
