@@ -36,8 +36,8 @@ func IsAmount(name corev1.ResourceName) bool {
 // DialectOf returns the pod's dialect. Amounts beside "nvidia.com/gpu: 0" do not count.
 func DialectOf(pod *corev1.Pod) (dialect Dialect) {
 	for container := range allContainers(pod) {
-		switch count, counted := quantityOf(container, nvidiaGPU); {
-		case counted && count.IsZero():
+		switch {
+		case declinesGPU(container):
 		case firstOf(container, ownAmounts) != "":
 			return OwnAmounts
 		case firstOf(container, hamiAmounts) != "":
@@ -45,6 +45,37 @@ func DialectOf(pod *corev1.Pod) (dialect Dialect) {
 		}
 	}
 	return dialect
+}
+
+func declinesGPU(container *corev1.Container) bool {
+	count, counted := quantityOf(container, nvidiaGPU)
+	return counted && count.IsZero()
+}
+
+// NeedsHAMi reports whether one of HAMi's amounts is above zero. Kubernetes ignores
+// the others, so a pod that has only those runs wherever it would without them.
+func NeedsHAMi(pod *corev1.Pod) bool {
+	for container := range allContainers(pod) {
+		for _, name := range hamiAmounts {
+			if amount, _ := quantityOf(container, name); !amount.IsZero() {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// DropDeclined removes our amounts from the containers with "nvidia.com/gpu: 0", and
+// if asked HAMi's too. No node has those, so the pod would wait for ever.
+func DropDeclined(pod *corev1.Pod, hami bool) {
+	for container := range allContainers(pod) {
+		for _, name := range ResourceNames(container) {
+			if declinesGPU(container) && (slices.Contains(ownAmounts, name) || hami && IsAmount(name)) {
+				delete(container.Resources.Limits, name)
+				delete(container.Resources.Requests, name)
+			}
+		}
+	}
 }
 
 // firstOf returns the first of the names that the container has, or "".

@@ -90,7 +90,8 @@ func (h *Handler) enrolAcrossOwners(ctx context.Context, pod *corev1.Pod, gang *
 // enrolWithoutGPU gates a pod that asks for no GPU, such as a launcher, if it is in a gang across owners.
 func (h *Handler) enrolWithoutGPU(ctx context.Context, pod *corev1.Pod) (review deviceclasses.Review, err error) {
 	// A template lacks the labels that its owner adds.
-	if leaveGang(pod); pod.Labels[api.LabelGang] == "" && podgroups.Kin(pod) == "" && ctx.Value(rehearsing{}) == nil {
+	derives := !optsOut(pod) && (podgroups.Kin(pod) != "" || ctx.Value(rehearsing{}) != nil)
+	if leaveGang(pod); pod.Labels[api.LabelGang] == "" && !derives {
 		return review, nil
 	}
 	gang, review := annotations.GangOf(pod)

@@ -24,12 +24,17 @@ func (h *Handler) admit(ctx context.Context, pod *corev1.Pod) (deviceclasses.Rev
 	catalog := h.Catalog(ctx)
 	way, err := h.wayOf(ctx, pod, catalog)
 	switch {
-	case err != nil, way == toHAMi && len(pod.Spec.ResourceClaims) == 0:
+	case err != nil:
 		return deviceclasses.Review{}, err
+	case way == toHAMi && len(pod.Spec.ResourceClaims) == 0:
+		leaveGang(pod) // only we may write its records
+		return deviceclasses.Review{}, nil
 	case way == asWritten:
 		return h.translate(ctx, pod, catalog)
 	case way == asWholeCards:
 		return h.migrate(ctx, pod, catalog)
+	case way == untranslated && !optsOut(pod):
+		annotations.DropDeclined(pod, annotations.NeedsHAMi(pod) && h.onlyWeCanServe(ctx, pod))
 	}
 	return h.enqueueOwnClaims(ctx, pod, catalog)
 }

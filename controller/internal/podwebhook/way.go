@@ -32,16 +32,18 @@ const (
 
 func (h *Handler) wayOf(ctx context.Context, pod *corev1.Pod, catalog Catalog) (way, error) {
 	dialect := annotations.DialectOf(pod)
-	switch label := pod.Labels[api.LabelEnabled]; {
-	case strings.EqualFold(label, "false"):
+	switch {
+	case optsOut(pod):
 		return untranslated, nil
-	case strings.EqualFold(label, "true"), dialect == annotations.OwnAmounts:
+	case strings.EqualFold(pod.Labels[api.LabelEnabled], "true"), dialect == annotations.OwnAmounts:
 		return asWritten, nil
 	}
 	migrates, err := h.migrates(pod, dialect, catalog)
 	switch {
 	case err != nil:
 		return untranslated, err
+	case !migrates && !annotations.NeedsHAMi(pod):
+		return untranslated, nil
 	case dialect == annotations.HAMiAmounts && (migrates || h.onlyWeCanServe(ctx, pod)):
 		return asWritten, nil
 	case dialect == annotations.HAMiAmounts:
@@ -51,6 +53,8 @@ func (h *Handler) wayOf(ctx context.Context, pod *corev1.Pod, catalog Catalog) (
 	}
 	return untranslated, nil
 }
+
+func optsOut(pod *corev1.Pod) bool { return strings.EqualFold(pod.Labels[api.LabelEnabled], "false") }
 
 func (h *Handler) migrates(pod *corev1.Pod, dialect annotations.Dialect, catalog Catalog) (bool, error) {
 	if !h.Migration.Enabled() {
@@ -92,7 +96,8 @@ func withWholeCards(pod *corev1.Pod) *corev1.Pod {
 }
 
 // Preview returns what a pod made from a template would ask for. It returns nil if
-// the pod would not be translated, or would be refused.
+// the pod would not be translated, or would be refused. While its profile or its pool
+// does not exist, that is not known yet, which is an error.
 func (h *Handler) Preview(ctx context.Context, pod *corev1.Pod) (*annotations.Intent, error) {
 	catalog := h.Catalog(ctx)
 	way, err := h.wayOf(ctx, pod, catalog)
@@ -102,6 +107,11 @@ func (h *Handler) Preview(ctx context.Context, pod *corev1.Pod) (*annotations.In
 		return nil, err
 	}
 	intent, review, err := annotations.Resolve(pod, catalog)
+	for _, problem := range review.Errors {
+		if problem.Field == annotationPath(api.AnnotationWorkloadProfile).String() || problem.Field == annotationPath(api.AnnotationGPUPool).String() {
+			return nil, problem
+		}
+	}
 	if err != nil || len(review.Errors) > 0 {
 		return nil, err
 	}

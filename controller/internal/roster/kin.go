@@ -1,6 +1,8 @@
 package roster
 
 import (
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"tensor-fusion.ai/dra/api"
@@ -26,6 +28,8 @@ func kinOf(pod *corev1.Pod) string {
 		return ""
 	case name != "" && !gangs.Derived(pod):
 		return pod.Namespace + " " + gangs.LabelID(name)
+	case !gangs.Spans(pod) && len(pod.Spec.ResourceClaims) == 0 && strings.EqualFold(pod.Labels[api.LabelEnabled], "false"):
+		return "" // no member counts on it
 	case gang.Derivable(pod) && podgroups.Kin(pod) != "":
 		return pod.Namespace + " " + podgroups.Kin(pod)
 	}
