@@ -3,6 +3,7 @@ package dispatch
 import (
 	"context"
 	"errors"
+	"math"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,7 +25,7 @@ func (w *Writer) Confirm(ctx context.Context, pod *corev1.Pod) (receipt Receipt,
 // shrunk. They would otherwise wait for members that never come.
 func (w *Writer) Resize(ctx context.Context, members []*corev1.Pod) error {
 	if gangs.Spans(members[0]) {
-		return w.resizeDerived(ctx, members)
+		return w.resizeAcrossOwners(ctx, members)
 	}
 	size, err := gangs.SizeOf(ctx, w.Live, members[0].Namespace, role.Controller(members[0]))
 	for _, pod := range members {
@@ -40,21 +41,43 @@ func (w *Writer) Resize(ctx context.Context, members []*corev1.Pod) error {
 	return err
 }
 
-func (w *Writer) resizeDerived(ctx context.Context, members []*corev1.Pod) error {
-	if !gangs.Derived(members[0]) {
-		return nil
+func (w *Writer) resizeAcrossOwners(ctx context.Context, members []*corev1.Pod) error {
+	spent, err := w.spent(ctx, members)
+	var group *podgroups.Group
+	if err == nil && gangs.Derived(members[0]) {
+		group, err = podgroups.Of(ctx, w.Live, members[0])
 	}
-	group, err := podgroups.Of(ctx, w.Live, members[0])
-	if group == nil || len(group.Roles) == 0 {
+	if err != nil {
 		return err
 	}
 	for _, pod := range members {
-		if member, _ := gangs.MemberOf(pod); len(member.Roles) > 0 {
-			desired, required := group.Size(member.Roles, minMembers(pod))
-			err = errors.Join(err, w.lower(ctx, pod, desired, required))
+		desired, required := sizeOn(pod)
+		coming := desired
+		if member, _ := gangs.MemberOf(pod); group != nil && len(group.Roles) > 0 && len(member.Roles) > 0 {
+			desired, required = group.Size(member.Roles, minMembers(pod))
+			_, coming = group.Size(member.Roles, math.MaxInt32)
 		}
+		err = errors.Join(err, w.lower(ctx, pod, desired, min(required, max(coming-spent, 1))))
 	}
 	return err
+}
+
+// spent returns how many pods the members' Jobs no longer create, being near their end.
+func (w *Writer) spent(ctx context.Context, members []*corev1.Pod) (pods int32, _ error) {
+	seen := map[string]bool{}
+	for _, pod := range members {
+		owner := role.Controller(pod)
+		if owner == nil || owner.Kind != "Job" || seen[owner.Name] {
+			continue
+		}
+		seen[owner.Name] = true
+		size, err := gangs.SizeOf(ctx, w.Live, pod.Namespace, owner)
+		if err != nil {
+			return 0, err
+		}
+		pods += size.Pods - size.Quorum(size.Pods)
+	}
+	return pods, nil
 }
 
 func sizeOn(pod *corev1.Pod) (desired, required int32) {
