@@ -141,6 +141,30 @@ var _ = Describe("Kueue", func() {
 		Eventually(usage).WithContext(ctx).Should(And(HaveSuffix(vram+"6Gi"), Not(ContainSubstring(cards))))
 	})
 
+	DescribeTable("does so too beside a LocalQueue called default", func(ctx SpecContext, owner func(shape) string) {
+		apply(ctx, `{apiVersion: kueue.x-k8s.io/v1beta2, kind: LocalQueue, metadata: {name: default}, spec: {clusterQueue: gpus}}`)
+		Eventually(func() ([]byte, error) {
+			return rig.Kubectl(ctx, nil, "run", "probe", "--image=image", "--dry-run=server", "--output=yaml", "--namespace", namespace)
+		}).Should(ContainSubstring("kueue.x-k8s.io/managed"))
+		apply(ctx, owner(annotated(`tensor-fusion.ai/vram-request: 3Gi, tensor-fusion.ai/is-local-gpu: "false"`)))
+		Eventually(running).WithContext(ctx).Should(HaveLen(4))
+		Eventually(usage).WithContext(ctx).Should(HaveSuffix(vram + "6Gi"))
+	}, Entry("for a Deployment", app("Deployment")), Entry("for a Job", job))
+
+	It("charges a Job that comes before its profile", func(ctx SpecContext) {
+		apply(ctx, job(annotated("tensor-fusion.ai/workload-profile: late")))
+		Consistently(usage, "2s").WithContext(ctx).Should(BeEmpty())
+		apply(ctx, `{apiVersion: tensor-fusion.ai/v1, kind: WorkloadProfile, metadata: {name: late}, spec: {isLocalGPU: true, resources: {requests: {vram: 3Gi}}}}`)
+		Eventually(usage).WithContext(ctx).Should(Equal(vram + "6Gi"))
+	})
+
+	It("is given no Workload that takes GPUs off its own charge", func(ctx SpecContext) {
+		_, err := rig.Kubectl(ctx, []byte(`{apiVersion: kueue.x-k8s.io/v1beta2, kind: Workload, metadata: {name: credit}, spec: {queueName: gpus,
+  podSets: [{name: main, count: 1, template: {spec: {overhead: {tensor-fusion.ai/replaced-gpus: 9}, containers: [{name: main, image: image}]}}}]}}`),
+			"create", "--namespace", namespace, "-f", "-")
+		Expect(err).To(MatchError(ContainSubstring("only the operator may state")))
+	})
+
 	It("charges a waiting Job anew when it is changed", func(ctx SpecContext) {
 		apply(ctx, job(limited("nvidia.com/gpu: 1, tensor-fusion.ai/vram: 12Gi")))
 		Eventually(waiting).WithContext(ctx).Should(ConsistOf(ContainSubstring("tensor-fusion.ai/vram")))

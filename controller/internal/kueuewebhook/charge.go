@@ -37,10 +37,14 @@ func charge(needs []need, set *podSet, published func() []deviceclasses.Listing)
 		}
 		sharers := int64(1)
 		if n.sharedClaim {
-			sharers = max(set.Count, 1)
+			sharers = set.sharers()
 		}
 		vram = max(vram, divideUp(each.VRAMBytes*n.demand.Count, sharers))
 		tflops = max(tflops, divideUp(each.MilliTFLOPS*n.demand.Count, sharers*1000)) // Kueue counts whole units
+	}
+
+	if slices.ContainsFunc(needs, func(n need) bool { return n.canary }) {
+		replaced = min(replaced, cards)
 	}
 
 	charged := corev1.ResourceList{}

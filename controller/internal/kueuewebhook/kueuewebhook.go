@@ -40,6 +40,19 @@ type podSet struct {
 	Name     string                 `json:"name"`
 	Count    int64                  `json:"count"`
 	Template corev1.PodTemplateSpec `json:"template"`
+	// Topology is filled in whether or not the job asks for one.
+	Topology struct {
+		SubGroupLabel string `json:"subGroupIndexLabel"`
+		SubGroups     int64  `json:"subGroupCount"`
+	} `json:"topologyRequest"`
+}
+
+// sharers returns how many of its pods have one controller, and so can share a claim.
+func (s *podSet) sharers() int64 {
+	if s.Topology.SubGroupLabel == "jobset.sigs.k8s.io/job-index" {
+		return max(s.Count/max(s.Topology.SubGroups, 1), 1)
+	}
+	return max(s.Count, 1)
 }
 
 // Handler implements admission.Handler.
@@ -69,11 +82,23 @@ func (h *Handler) Handle(ctx context.Context, request admission.Request) admissi
 		if err != nil {
 			return admission.Errored(http.StatusInternalServerError, fmt.Errorf("pod set %s: %w", set.Name, err))
 		}
+		if takesGPUsOff(&set.Template.Spec, overhead != nil) {
+			return admission.Denied(fmt.Sprintf("pod set %s: only the operator may state %s", set.Name, api.ResourceReplacedGPUs))
+		}
 		if overhead != nil {
 			operations = append(operations, restate(i, &set.Template.Spec, overhead)...)
 		}
 	}
 	return admission.Patched("", operations...)
+}
+
+// takesGPUsOff reports whether a template has the one resource that lowers a charge.
+// Kueue would let the sum go below zero.
+func takesGPUsOff(spec *corev1.PodSpec, overheadIsRestated bool) bool {
+	_, inOverhead := spec.Overhead[api.ResourceReplacedGPUs]
+	return inOverhead && !overheadIsRestated || slices.ContainsFunc(slices.Concat(spec.InitContainers, spec.Containers), func(c corev1.Container) bool {
+		return slices.Contains(annotations.ResourceNames(&c), api.ResourceReplacedGPUs)
+	})
 }
 
 // overheadOf returns nil for a pod set that gets no claim from us.

@@ -29,6 +29,8 @@ type need struct {
 	sharedClaim bool
 	// replaces are the containers' resources that the pod will not have.
 	replaces []corev1.ResourceName
+	// canary says that some of the set's pods may keep those, and get no claim.
+	canary bool
 }
 
 // owners holds what Kueue leaves out of a Workload: the labels and annotations of
@@ -88,5 +90,7 @@ func (h *Handler) needsOf(ctx context.Context, w *workload, set *podSet, from ow
 	if intent == nil {
 		return nil, err
 	}
-	return []need{{demand: intent.Demand, sharedClaim: intent.Gang != nil && intent.Gang.SharedClaim, replaces: intent.NativeResources}}, nil
+	return []need{{
+		demand: intent.Demand, sharedClaim: intent.Gang != nil && intent.Gang.SharedClaim, replaces: intent.NativeResources, canary: intent.EnabledReplicas != nil,
+	}}, nil
 }
