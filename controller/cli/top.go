@@ -150,7 +150,7 @@ func readForPods(ctx context.Context, cluster *kube.Cluster, facts *top.Facts, n
 	if facts.Pods, err = cluster.Pods(ctx, namespace, selector); err != nil {
 		return kube.Required(err)
 	}
-	cluster.Optional(cluster.LoadClaims(ctx, namespace), "what pods hold, where now only their annotations are read")
+	cluster.Optional(cluster.LoadClaims(ctx, namespace), "what pods hold, beyond what their annotations say")
 	cluster.Optional(cluster.LoadSlices(ctx), slicesAdd)
 	return nil
 }

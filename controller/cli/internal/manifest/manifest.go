@@ -35,6 +35,8 @@ type Document struct {
 // marker starts or ends a document wherever it stands, even inside a block of text.
 var marker = regexp.MustCompile(`^(---|\.\.\.)([ \t]+|\n|$)`)
 
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 // Read takes YAML documents, or JSON values, which become YAML.
 func Read(name string, file io.Reader) ([]*Document, error) {
 	data, err := io.ReadAll(transform.NewReader(file, unicode.BOMOverride(encoding.Nop.NewDecoder())))
@@ -42,7 +44,7 @@ func Read(name string, file io.Reader) ([]*Document, error) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	var documents []*Document
-	for _, part := range split(strings.ReplaceAll(string(data), "\r\n", "\n")) {
+	for _, part := range split(lineEnds.Replace(string(data))) {
 		for _, text := range fromJSON(part.text) {
 			document := &Document{Origin: fmt.Sprintf("%s:%d", name, part.line), text: text}
 			if err := document.parse(part.line); err != nil {
@@ -137,8 +139,9 @@ func load(text string, root *yaml.Node) error {
 	} else if err != nil {
 		return err
 	}
-	if err := decoder.Decode(new(yaml.Node)); err != nil && !errors.Is(err, io.EOF) {
-		return err
+	var next yaml.Node
+	if err := decoder.Decode(&next); !errors.Is(err, io.EOF) {
+		return cmp.Or(err, fmt.Errorf("line %d: a document must start with --- on a line of its own", next.Line))
 	}
 	return root.Decode(new(any))
 }

@@ -60,19 +60,28 @@ func (d *Document) apply(path []string, operation jsonpatch.Operation) error {
 	return nil
 }
 
-// remove hands the comment above a member to the next, since it may be about them all.
+// remove hands the comments on lines of their own to a neighbour, since they may be about more.
 func (d *Document) remove(parent *yaml.Node, at int, inList bool) {
-	from := at
-	if !inList {
-		from--
+	width := 2
+	if inList {
+		width = 1
 	}
+	from := at + 1 - width
+	var comments []string
 	for _, node := range parent.Content[from : at+1] {
 		visit(node, d.release)
+		visit(node, func(node *yaml.Node) { comments = append(comments, node.HeadComment, node.FootComment) })
 	}
-	comment := strings.TrimSpace(parent.Content[from].HeadComment + "\n" + parent.Content[from].FootComment)
-	parent.Content = slices.Delete(parent.Content, from, at+1)
-	if from < len(parent.Content) {
-		parent.Content[from].HeadComment = strings.TrimSpace(comment + "\n" + parent.Content[from].HeadComment)
+	join := func(parts ...string) string {
+		return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n")
+	}
+	switch parent.Content = slices.Delete(parent.Content, from, at+1); {
+	case from < len(parent.Content):
+		next := parent.Content[from]
+		next.HeadComment = join(join(comments...), next.HeadComment)
+	case from > 0:
+		last := parent.Content[from-width]
+		last.FootComment = join(last.FootComment, join(comments...))
 	}
 }
 

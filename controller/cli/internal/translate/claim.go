@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -38,6 +39,9 @@ func (o offline) claimOf(d deviceclasses.Demand) (spec resourceapi.ResourceClaim
 	slotted := cluster.WholeGPUsOnly != "" && d.Isolation.Fractional()
 	if slotted && d.Count > 1 {
 		return spec, nil, annotatedOnlyError("with slots, only the queue can spread a fraction over several GPUs")
+	}
+	if slotted && supposed { // on a larger card than was given, the cap would be that of its slots
+		d.Limits.VRAMBytes = cmp.Or(d.Limits.VRAMBytes, d.Requests.VRAMBytes)
 	}
 	switch spec, err = d.ClaimSpec(cluster, devices); {
 	case err != nil && len(devices) > 0:

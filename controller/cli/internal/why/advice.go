@@ -24,9 +24,6 @@ func (f Facts) advise(reason string) []string {
 	}
 	switch reason {
 	case rounds.ReasonGPU:
-		if f.Round != nil {
-			return []string{"Add a node with such GPUs, or change several things that the pod asks for: no single change, and no pod's end, gives it a place."}
-		}
 		return slices.Concat([]string{"Ask for no more than the message says is free, or for a kind of GPU that the cluster has."}, ending,
 			[]string{"Wait: it starts by itself once there is room."})
 	case rounds.ReasonQuota:
@@ -34,7 +31,7 @@ func (f Facts) advise(reason string) []string {
 			[]string{"Have an administrator raise the quota: kubectl edit gpuresourcequota --namespace " + f.Pod.Namespace})
 	case rounds.ReasonGang:
 		return slices.Concat([]string{
-			fmt.Sprintf("See that %s of its pods exist and can have room together; their owner's events say why any is missing.", f.Pod.Annotations[api.AnnotationGangRequiredMembers]),
+			fmt.Sprintf("It starts once %s of its pods exist and have room together. Their owner's events say why any is missing.", f.Pod.Annotations[api.AnnotationGangRequiredMembers]),
 			"Ask for less in each pod, or for a smaller quorum with " + api.AnnotationGangMinMembers + ".",
 		}, ending)
 	case rounds.ReasonGate:

@@ -25,20 +25,20 @@ type trials struct {
 	want placement.Want
 }
 
-// try returns the changes that would each give the pod a place. There are none if it has one as it is.
-func (f Facts) try() []string {
+// try finds the changes that would each give the pod a place. It is false if a place is not what the pod lacks, or is not known to be.
+func (f Facts) try(a *Answer) bool {
 	if f.Round == nil {
-		return nil
+		return false
 	}
 	t := trials{Roster: f.Round.Roster, pod: f.Round.Roster.Pod(f.Pod)}
 	if t.pod == nil || slices.ContainsFunc(t.pod.Claims, func(claim *roster.Claim) bool { _, held := t.Fleet.Held(claim.Key); return held }) {
-		return nil
+		return false
 	}
 	if t.want = f.Round.Want(t.pod); len(t.want.Asks) == 0 {
-		return nil
+		return false
 	}
 	if _, fits := placement.Find(t.Fleet, t.want); fits {
-		return nil
+		return false
 	}
 	var remedies []string
 	if d := t.want.Asks[0].Demand; d != nil && len(t.want.Asks) == 1 {
@@ -46,7 +46,11 @@ func (f Facts) try() []string {
 		remedies = slices.Insert(remedies, 0, t.smaller(*d))
 	}
 	remedies = append(remedies, t.lessOfTheNode(), t.otherNodes(), t.endingOthers())
-	return slices.DeleteFunc(remedies, func(remedy string) bool { return remedy == "" })
+	a.Remedies = slices.DeleteFunc(remedies, func(remedy string) bool { return remedy == "" })
+	if a.Tried = len(a.Remedies) > 0; !a.Tried {
+		a.Remedies = []string{"Add a node with such GPUs, or ask for others: none of the single changes that were tried gives it a place, nor does the end of other pods."}
+	}
+	return true
 }
 
 // place returns the first device that a demand would get, and its node.

@@ -162,12 +162,12 @@ func (f Facts) queued(a *Answer) {
 		a.Remedies = []string{"Wait a few seconds. If it still says nothing, the operator may be down: have an administrator run " + doctor + "."}
 		return
 	}
-	if a.Reason == rounds.ReasonGPU {
-		a.Remedies = f.try()
-		a.Tried = len(a.Remedies) > 0
+	reason := cmp.Or(a.Reason, reasonIn(a.Message))
+	if reason != rounds.ReasonQuota && strings.HasPrefix(a.Message, "Gang ") { // a place for this one pod would not start it
+		reason = rounds.ReasonGang
 	}
-	if !a.Tried {
-		a.Remedies = f.advise(cmp.Or(a.Reason, reasonIn(a.Message)))
+	if reason != rounds.ReasonGPU || !f.try(a) {
+		a.Remedies = f.advise(reason)
 	}
 }
 
@@ -215,8 +215,7 @@ func (f Facts) unscheduled(a *Answer) {
 		a.Remedies = f.advise(a.Reason)
 	case gate.Rejected(f.Pod):
 		a.Reason, a.Message = scheduled.Reason, "The scheduler says: "+scheduled.Message
-		a.Remedies = f.try()
-		a.Tried = len(a.Remedies) > 0
+		f.try(a)
 	default:
 		a.Message = "The scheduler " + f.Pod.Spec.SchedulerName + " has not tried it yet"
 	}
