@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/httpstream"
 	"k8s.io/client-go/tools/portforward"
 	"k8s.io/client-go/transport/spdy"
+	"k8s.io/streaming/pkg/httpstream"
 
 	"tensor-fusion.ai/dra/controller/cli/internal/kube"
 )
@@ -48,7 +48,7 @@ func Open(ctx context.Context, cluster *kube.Cluster, local uint16) (*Forward, e
 		return nil, err
 	}
 	ready := make(chan struct{})
-	forwarder, err := portforward.NewOnAddresses(dialer, []string{loopback}, []string{fmt.Sprintf("%d:%d", local, port)}, ctx.Done(), ready, io.Discard, io.Discard)
+	forwarder, err := portforward.NewOnAddressesForStreamingWithContext(ctx, dialer, []string{loopback}, []string{fmt.Sprintf("%d:%d", local, port)}, ready, io.Discard, io.Discard)
 	if err != nil {
 		return nil, err
 	}
@@ -107,10 +107,10 @@ func dialerFor(cluster *kube.Cluster, pod *corev1.Pod) (httpstream.Dialer, error
 	if err != nil {
 		return nil, err
 	}
-	webSockets, err := portforward.NewSPDYOverWebsocketDialer(address, cluster.Config)
+	webSockets, err := portforward.NewSPDYOverWebsocketDialerForStreaming(address, cluster.Config)
 	if err != nil {
 		return nil, err
 	}
-	older := spdy.NewDialer(upgrader, &http.Client{Transport: transport}, http.MethodPost, address)
-	return portforward.NewFallbackDialer(webSockets, older, func(error) bool { return true }), nil
+	older := spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, address)
+	return portforward.NewFallbackDialerForStreaming(webSockets, older, func(error) bool { return true }), nil
 }
