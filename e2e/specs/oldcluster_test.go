@@ -75,6 +75,8 @@ var _ = Describe("A cluster older than 1.36.3", Label("old-cluster"), Ordered, C
 		awaitRunning(ctx, "next")
 	})
 
+	It("serves the kubectl plugin, whose translation takes slots", translateAndWatch)
+
 	It("rounds an annotated fraction up to slots, and enforces what it asked for", func(ctx SpecContext) {
 		newPod("p").annotated("vram-request", "4Gi", "tflops-request", "10", "compute-percent-limit", "30").on("gpu-2").create(ctx)
 		awaitRunning(ctx, "p")
