@@ -12,6 +12,7 @@ IMAGE ?= tensor-fusion-dra:dev
 PLATFORMS ?= linux/$(HOST_ARCH)
 CLUSTER_DIR ?= .local
 OLD_VERSIONS ?= 1.33.4 1.34.3
+LAST_RELEASE := e7c8195
 
 TOOLS := .local/tools
 BUILD := .local/build
@@ -34,7 +35,10 @@ tools = tools/build.sh $(TOOLS)
 localcluster = tools/as-root.sh $(BUILD)/localcluster
 go-build = GOOS=linux GOARCH=$(ARCH) CC=$(TARGET_CC) go build $(GO_BUILD_FLAGS)
 product-dir = $(abspath $(PRODUCT))
-spec-labels = !old-cluster
+spec-labels = !old-cluster && !upgrade
+# What a cluster starts with.
+first-product = $(PRODUCT)
+first-chart = chart
 
 .PHONY: help
 help: ## List the targets
@@ -60,7 +64,7 @@ cluster-down: ## Stop the cluster and remove all of it but the logs
 	@echo "==> No cluster is running in $(CLUSTER_DIR)"
 
 cluster-up = $(localcluster) up --dir "$(CLUSTER_DIR)" --tools $(TOOLS) --kubernetes "$(KUBERNETES)" \
-	--standin $(BUILD)/standin --sleep $(BUILD)/sleep --product "$(PRODUCT)" --chart chart
+	--standin $(BUILD)/standin --sleep $(BUILD)/sleep --product "$(first-product)" --chart "$(first-chart)"
 cluster-down = $(localcluster) down --dir "$(CLUSTER_DIR)"
 
 .PHONY: cluster-parts
@@ -139,12 +143,24 @@ test-dist: need-root cluster-tools standin dist ## Install the release, and one 
 	@tools/dist/from-clone.sh $(BUILD)/clone-dist
 	@e2e/cmd/try-dist.sh .local/dist $(BUILD)/clone-dist
 
+.PHONY: test-upgrade
+test-upgrade: ## Upgrade from an earlier commit under running pods, then uninstall (FROM=commit)
+	@from=$$(tools/earlier-release.sh "$(or $(FROM),$(LAST_RELEASE))"); \
+		$(MAKE) test-e2e CLUSTER_DIR=.local/upgrade first-product="$$from/product" first-chart="$$from/chart" spec-labels=upgrade
+
+.PHONY: soak
+soak: CLUSTER_DIR = .local/soak
+soak: cluster-parts ## Churn pods while components are killed, then look for leaks (DURATION=10m SEED=number)
+	@go test -c -tags e2e -o $(BUILD)/soak.test ./e2e/soak
+	@trap '$(cluster-down)' EXIT; trap 'exit 130' INT TERM; $(cluster-down); $(cluster-up); \
+		tools/as-root.sh $(BUILD)/soak.test -test.v -cluster "$(CLUSTER_DIR)" $(if $(DURATION),-duration "$(DURATION)") $(if $(SEED),-seed "$(SEED)")
+
 .PHONY: specs-binary
 specs-binary:
 	@go test -c -tags e2e -o $(BUILD)/specs.test ./e2e/specs
 
 run-specs = dir=$$(realpath "$(CLUSTER_DIR)"); tools/as-root.sh env --chdir=e2e/specs \
-	PATH="$$PATH" CLUSTER_DIR="$$dir" KUBECONFIG="$$dir/kubeconfig" "$(CURDIR)/$(BUILD)/specs.test" \
+	PATH="$$PATH" CLUSTER_DIR="$$dir" KUBECONFIG="$$dir/kubeconfig" PRODUCT="$(product-dir)" "$(CURDIR)/$(BUILD)/specs.test" \
 	-ginkgo.v -ginkgo.fail-on-empty -ginkgo.label-filter='$(spec-labels)' $(if $(FOCUS),-ginkgo.focus="$(FOCUS)")
 
 .PHONY: bench
