@@ -42,7 +42,7 @@ func printFindings(to io.Writer, report []doctor.Finding) {
 	for _, finding := range report {
 		fmt.Fprintf(to, line, finding.Status, finding.Check, text.Line(finding.Message))
 		if finding.Fix != "" {
-			fmt.Fprintf(to, line, "", "", "Fix: "+finding.Fix)
+			fmt.Fprintf(to, line, "", "", "Fix: "+text.Line(finding.Fix))
 		}
 	}
 }
