@@ -50,7 +50,7 @@ It needs no cluster.`,
 	}
 	flags := command.Flags()
 	flags.StringSliceVarP(&o.files, "filename", "f", nil, "File or directory of manifests, or - for standard input.")
-	flags.StringSliceVar(&o.using, "using", nil, "The same for WorkloadProfiles, GPUPools, GPUResourceQuotas, ProviderConfigs and ResourceSlices that are read and not printed.")
+	flags.StringSliceVar(&o.using, "using", nil, "The same for WorkloadProfiles, GPUPools, GPUResourceQuotas, ProviderConfigs, SchedulingConfigTemplates and ResourceSlices that are read and not printed.")
 	flags.BoolVar(&o.fromCluster, "from-cluster", false, "Read those, and the version, from the cluster.")
 	flags.StringVar(&o.version, "kubernetes-version", "", "Write for this release: slots before 1.36.3, and resource.k8s.io/v1beta1 before 1.34.")
 	flags.StringSliceVar(&o.cards, "card", nil, "MODEL=VRAM of a card that the cluster has, such as L4=22Gi, for percentages and slots.")
@@ -165,6 +165,9 @@ func (a *app) readTarget(ctx context.Context, target *translate.Target, namespac
 		return kube.Required(err)
 	}
 	target.Live = cluster.Optional(err, "the cards, pools and defaults that admission goes by")
+	var templates tfv1.SchedulingConfigTemplateList
+	cluster.Optional(cluster.List(ctx, &templates), "which workloads their pools autoscale")
+	target.Templates = templates.Items
 	return target.SetVersion(info.GitVersion)
 }
 

@@ -88,6 +88,38 @@ func TestTranslateReadsListsAndJSON(t *testing.T) {
 	}
 }
 
+const scalingPool = `
+---
+{apiVersion: tensor-fusion.ai/v1, kind: GPUPool, metadata: {name: big}, spec: {schedulingConfigTemplate: rules}}
+---
+{apiVersion: tensor-fusion.ai/v1, kind: SchedulingConfigTemplate, metadata: {name: rules},
+  spec: {verticalScalingRules: [{selector: {matchLabels: {app: scaled}}, autoScaling: {autoSetResources: {enable: true}}}]}}`
+
+func TestTranslateWarnsOfWhatElseChanges(t *testing.T) {
+	plain := pod("", "~vram-request: 1Gi, ~gpupool: big")
+	if got, stderr, _ := translate(t, plain+scalingPool); !strings.Contains(got, "resourceClaimTemplateName") || stderr != "" {
+		t.Errorf("with nothing to lose: %s%s", stderr, got)
+	}
+	for says, input := range map[string]string{
+		"the label tensor-fusion.ai/workload": plain + "\n---\n{apiVersion: v1, kind: Service, spec: {selector: {tensor-fusion.ai/workload: p}}}",
+		"one NUMA node":                       pod("", `~vram-request: 1Gi, ~gpu-count: "2", ~require-gpu-topology: "true"`),
+		"reads metadata.annotations['tensor-fusion.ai/gpu-ids']": strings.Replace(plain, "image: i",
+			`env: [{name: IDS, valueFrom: {fieldRef: {fieldPath: "metadata.annotations['tensor-fusion.ai/gpu-ids']"}}}]`, 1),
+	} {
+		if got, stderr, _ := translate(t, input); !strings.Contains(got, "resourceClaimTemplateName") || !strings.Contains(stderr, says) {
+			t.Errorf("%s: %s%s", says, stderr, got)
+		}
+	}
+}
+
+func TestTranslatePutsTemplatesAfterTheListThatMakesTheirNamespace(t *testing.T) {
+	input := "{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: Namespace, metadata: {name: team}}, " + pod("", "~vram-request: 1Gi") + "]}"
+	got, stderr, _ := translate(t, input)
+	if _, after, _ := strings.Cut(got, "kind: Namespace"); !strings.Contains(after, "kind: ResourceClaimTemplate") {
+		t.Error(stderr, got)
+	}
+}
+
 func TestTranslateLeavesWhatHasNoNativeEquivalent(t *testing.T) {
 	for _, c := range []struct{ input, flags, says string }{
 		{pod("", `~vram-request: 1Gi, ~is-local-gpu: "false"`), "", "remote GPU"},
@@ -97,6 +129,9 @@ func TestTranslateLeavesWhatHasNoNativeEquivalent(t *testing.T) {
 		{pod("", `~vram-request: 1Gi, ~gang-enabled: "true", ~gang-shared-claim: "true"`), "", "one claim for each gang"},
 		{pod("tensor-fusion.ai/host-port: auto", `~vram-request: 1Gi`), "", "host-port"},
 		{pod("", `~vram-request: 1Gi`) + "\n---\n" + `{apiVersion: v1, kind: Service, spec: {selector: {tensor-fusion.ai/enabled: "true"}}}`, "", "a selector"},
+		{pod("", `~vram-request: 1Gi`) + "\n---\n" + `{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, spec: {podSelector: {matchLabels: {tensor-fusion.ai/enabled: "true"}}}}`, "", "a selector"},
+		{pod("", `~vram-request: 1Gi`) + "\n---\n" + `{apiVersion: a/v1, kind: A, spec: [{labelSelector: {matchExpressions: [{key: tensor-fusion.ai/enabled, operator: Exists}]}}]}`, "", "a selector"},
+		{pod("app: scaled", `~vram-request: 1Gi, ~gpupool: big`) + scalingPool, "", "a rule of its pool"},
 		{pod("", `~vram-request: 20Gi`), "--kubernetes-version 1.34 --card L4=22Gi", "more slots"},
 		{pod("", `~vram-request: 1Gi, ~gpu-count: "2"`), "--kubernetes-version 1.34 --card L4=22Gi", "several GPUs"},
 	} {

@@ -32,6 +32,7 @@ type Target struct {
 	Pools     []tfv1.GPUPool
 	Quotas    []tfv1.GPUResourceQuota
 	Providers []tfv1.ProviderConfig
+	Templates []tfv1.SchedulingConfigTemplate
 	Slices    []*resourceapi.ResourceSlice
 	// Live says that those are all that the cluster has.
 	Live bool
@@ -80,6 +81,8 @@ func (t *Target) learn(object manifest.Part) error {
 		return prepend(&t.Quotas, object)
 	case api.Domain + " ProviderConfig":
 		return prepend(&t.Providers, object)
+	case api.Domain + " SchedulingConfigTemplate":
+		return prepend(&t.Templates, object)
 	case resourceapi.GroupName + " ResourceSlice":
 		slice, err := decodeSlice(object, kind.APIVersion)
 		if err == nil && slice.Spec.Driver == api.DriverName {

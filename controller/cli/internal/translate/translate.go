@@ -44,8 +44,8 @@ type translation struct {
 	Result
 	offline
 	webhook podwebhook.Handler
-	// selected says that a selector among the documents has the label that must go.
-	selected bool
+	// selected are the labels that selectors among the documents have.
+	selected sets.Set[string]
 	// made are the templates so far, by namespace and name.
 	made sets.Set[[2]string]
 }
@@ -56,24 +56,23 @@ func Translate(ctx context.Context, documents []*manifest.Document, target *Targ
 		return Result{}, err
 	}
 	scope, err := migration.Parse(fmt.Sprintf("enable: %t", options.WholeGPUs))
-	t := &translation{offline: newOffline(target, options.Namespace), made: sets.New[[2]string](), selected: slices.ContainsFunc(documents, selectsByLabel)}
+	t := &translation{offline: newOffline(target, options.Namespace), made: sets.New[[2]string](), selected: selectedLabels(documents)}
 	t.webhook = podwebhook.Handler{Catalog: func(context.Context) podwebhook.Catalog { return t.offline }, Migration: scope, Live: nothingElse{}}
 	for _, document := range documents {
+		before := len(t.Documents)
 		for _, object := range document.Objects() {
 			err = errors.Join(err, t.object(ctx, document, object))
 		}
-		t.Documents = append(t.Documents, document)
+		if slices.ContainsFunc(document.Objects(), isNamespace) { // a List's templates may be in that
+			t.Documents = slices.Insert(t.Documents, before, document)
+		} else {
+			t.Documents = append(t.Documents, document)
+		}
 	}
 	return t.Result, err
 }
 
-func selectsByLabel(document *manifest.Document) bool {
-	return manifest.Part{Value: document.Value}.Find(func(p manifest.Part) bool {
-		selector := p.Child("selector")
-		return selector.Child(api.LabelEnabled).Value != nil || selector.Child("matchLabels").Child(api.LabelEnabled).Value != nil ||
-			len(selector.Child("matchExpressions").Find(func(p manifest.Part) bool { return p.Child("key").Value == api.LabelEnabled })) > 0
-	}) != nil
-}
+func isNamespace(object manifest.Part) bool { return object.Child("kind").Value == "Namespace" }
 
 // object finds pod templates by their shape, so that it serves any kind of workload.
 func (t *translation) object(ctx context.Context, document *manifest.Document, object manifest.Part) (err error) {
@@ -127,7 +126,7 @@ func (t *translation) pod(ctx context.Context, document *manifest.Document, owne
 		return nil, []error{err}
 	}
 	t.Translated++
-	return append(review.Warnings, notes...), nil
+	return slices.Concat(review.Warnings, notes, t.losses(part, pod, intent.Demand)), nil
 }
 
 func decodePod(part manifest.Part) (*corev1.Pod, error) {
@@ -160,7 +159,7 @@ func (t *translation) passedOver(pod *corev1.Pod) []string {
 }
 
 func (t *translation) rewrite(document *manifest.Document, owner metav1.ObjectMeta, pointer string, pod *corev1.Pod, intent annotations.Intent) ([]string, error) {
-	if why := t.needsAnnotations(pod, intent); why != "" {
+	if why := t.needsAnnotations(owner.Name, pod, intent); why != "" {
 		return nil, annotatedOnlyError(why)
 	}
 	spec, notes, err := t.claimOf(intent.Demand)
@@ -186,7 +185,7 @@ func (t *translation) rewrite(document *manifest.Document, owner metav1.ObjectMe
 }
 
 // needsAnnotations says what a pod would lose with a claim of its own, or "".
-func (t *translation) needsAnnotations(pod *corev1.Pod, intent annotations.Intent) string {
+func (t *translation) needsAnnotations(workload string, pod *corev1.Pod, intent annotations.Intent) string {
 	autoscale := pod.Annotations[api.AnnotationAutoscale]
 	if name := strings.TrimSpace(pod.Annotations[api.AnnotationWorkloadProfile]); name != "" {
 		if profile, _ := t.Profile(pod.Namespace, name); profile != nil {
@@ -210,9 +209,11 @@ func (t *translation) needsAnnotations(pod *corev1.Pod, intent annotations.Inten
 		return "its WorkloadProfile's replicas set the size of its gang"
 	case autoscaled:
 		return "only annotated pods are autoscaled"
+	case t.scaledByRule(workload, pod, intent.Demand):
+		return "a rule of its pool autoscales it, and only annotated pods are autoscaled"
 	case pod.Labels[api.LabelHostPort] != "":
 		return "only annotated pods get a port from the label " + api.LabelHostPort
-	case t.selected && pod.Labels[api.LabelEnabled] != "":
+	case t.selected.Has(api.LabelEnabled) && pod.Labels[api.LabelEnabled] != "":
 		return "the label " + api.LabelEnabled + " would have to go, and a selector in these files has it"
 	}
 	return ""
