@@ -124,7 +124,10 @@ func complain(pod *corev1.Pod, end *corev1.ContainerStateTerminated) string {
 	switch {
 	case end == nil:
 		return ""
-	case end.ExitCode == exitOutOfMemory:
+	case end.Reason == "StartError" && strings.Contains(end.Message, context.Canceled.Error()):
+		return "" // The kubelet was killed while it started the container.
+	// Not by gpu-probe's exit code, 2: a container that is stopped just as it starts can end with that too.
+	case strings.Contains(end.Message, "CUDA_ERROR_OUT_OF_MEMORY"):
 		return "did not get the memory that it was promised"
 	case end.ExitCode == exitUnlimited:
 		return "got more memory than its limit"

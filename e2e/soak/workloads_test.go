@@ -19,9 +19,8 @@ import (
 
 const (
 	labelWorkload = "soak/workload"
-
-	exitOutOfMemory = 2 // gpu-probe's
-	exitUnlimited   = 3
+	// exitUnlimited is how a container ends that got more than its limit.
+	exitUnlimited = 3
 )
 
 // A workload is what one user submits at once. Each fits the empty cluster.
