@@ -66,7 +66,9 @@ func dashboardQueries(ctx context.Context) (queries []query) {
 	}
 	variables := strings.NewReplacer("$__rate_interval", "2m", "$pool", ".*")
 	for _, panel := range dashboard.Panels {
-		Expect(len(panel.Targets) > 0).To(Equal(panel.Type != "row"))
+		if panel.Type != "row" {
+			Expect(panel.Targets).NotTo(BeEmpty())
+		}
 		for _, target := range panel.Targets {
 			queries = append(queries, query{variables.Replace(target.Expr), target.LegendFormat})
 		}

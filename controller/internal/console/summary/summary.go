@@ -13,11 +13,15 @@ import (
 const (
 	// Version is that of the format, on the wire and in storage. A new field needs no new one.
 	Version = 1
-	// MaxPools and MaxBytes bound a summary.
-	MaxPools, MaxBytes = 200, 256 << 10
-	// MinInterval and MaxInterval bound the time between a cluster's reports.
-	MinInterval, MaxInterval = time.Second, time.Hour
-	// Path, followed by the cluster's name, is where a console takes summaries.
+	// MaxPools is how many a summary may list.
+	MaxPools = 200
+	// MaxBytes bounds an encoded summary.
+	MaxBytes = 256 << 10
+	// MinInterval is the least time between a cluster's reports.
+	MinInterval = time.Second
+	// MaxInterval is the most.
+	MaxInterval = time.Hour
+	// Path is where a console takes summaries, followed by the cluster's name.
 	Path = "/api/clusters/"
 
 	// A cluster that has missed this many reports is quiet.
