@@ -71,6 +71,7 @@ var rules = []rule{
 	{"GPUPool", "componentConfig.hypervisor.portNumber", "must be a port from 0 to 65535", values("65535"), values("65536")},
 	{"GPUNode", "settings.autoFreeze", "must be a duration in h, m or s, such as 30s, 5m or 1h30m",
 		values("[{qos: low, freezeToMemTTL: 5m0s, freezeToDiskTTL: 2562047h47m16.854775807s}]"), values("[{qos: low, freezeToMemTTL: 1d}]", "[{qos: low, freezeToDiskTTL: -1s}]")},
+	{"GPUPool", "capacityConfig.slotsPerGPU", "must be from 2 to 32", values("2", "32"), values("0", "1", "33")},
 	{"GPUNode", "settings.tflopsOversellRatio", "must be a percentage from 100 to 100000", values("100"), values("99")},
 	{"TensorFusionCluster", "gpuPools", "each pool must have a name of its own", values("[{name: a}, {name: b}]"), values("[{name: a}, {name: b}, {name: a}]")},
 	{"TensorFusionCluster", "gpuPools", "must be lower-case letters, digits, '-' and '.', ending in a letter or digit",

@@ -30,7 +30,7 @@ var _ = Describe("The webhook", Ordered, ContinueOnFailure, func() {
 		Entry("not of fields that are acted on", "WorkloadProfile",
 			`{resources: {requests: {tflops: 1, vram: 1Gi}}, poolName: a, qos: low, isLocalGPU: true, isolation: shared, gpuCount: 2, gpuIndices: [0, 1]}`),
 		Entry("not of defaults, filled in or spelt out", "GPUPool",
-			`{capacityConfig: {oversubscription: {tflopsOversellRatio: 200, vramExpandToHostMem: 50}}, qosConfig: {defaultQoS: low},
+			`{capacityConfig: {slotsPerGPU: 16, oversubscription: {tflopsOversellRatio: 200, vramExpandToHostMem: 50}}, qosConfig: {defaultQoS: low},
 			  componentConfig: {hypervisor: {enableVector: false, image: ""}}, nodeManagerConfig: {nodeCompaction: {period: 5m}}}`),
 		Entry("of a schedule that never comes", "GPUPool", `{nodeManagerConfig: {nodeCompaction: {defrag: {timezone: UTC, schedule: "0 3 30 2 *"}}}}`,
 			`spec.nodeManagerConfig.nodeCompaction.defrag.schedule: Invalid value: "0 3 30 2 *": there is no such date; defragmentation will not run`),

@@ -7,6 +7,8 @@ spec:
   - {uid: uid-1, claim: team/a, tflops: '200', computePercent: '25', vram: 8Gi}
   cloudVendorParam: cloud-vendor-param
   costPerHour: '42'
+  forms:
+  - {uuid: GPU-1, isolation: soft}
   gpuCardIndices:
   - 2
   manageMode: Manual
@@ -16,6 +18,7 @@ spec:
     isolationMode: shared
     isolationPolicy: Static
     pool: inference
+    slotsPerGPU: 16
     tflopsOversellRatio: 300
     vramExpandToHostDisk: 70
     vramExpandToHostMem: 50

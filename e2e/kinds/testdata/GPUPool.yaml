@@ -6,6 +6,7 @@ metadata:
     tensor-fusion.ai/is-default-pool: 'true'
 spec:
   capacityConfig:
+    slotsPerGPU: 16
     maxResources:
       cpu: '120'
       memory: 16Gi

@@ -21,6 +21,7 @@ spec:
     name: example
     specTemplate:
       capacityConfig:
+        slotsPerGPU: 16
         maxResources:
           cpu: '120'
           memory: 16Gi

@@ -12,7 +12,7 @@ import (
 var pool = []string{
 	"defaultUsingLocalGPU",
 	"schedulingConfigTemplate",
-	"capacityConfig.oversubscription",
+	"capacityConfig.oversubscription", "capacityConfig.slotsPerGPU",
 	"capacityConfig.minResources.tflops", "capacityConfig.minResources.vram",
 	"capacityConfig.warmResources.tflops", "capacityConfig.warmResources.vram",
 	"capacityConfig.maxResources.tflops", "capacityConfig.maxResources.vram",
@@ -53,7 +53,7 @@ var actedOn = map[string][]string{
 	"GPUNodeClass": under("spec", "launchTemplate", "osImageType", "osImageSelectorTerms", "securityGroupSelectorTerms", "subnetSelectorTerms",
 		"blockDeviceMappings", "instanceProfile", "metadataOptions", "tags", "userData"),
 	"GPUPool": under("spec", pool...),
-	"GPUNode": under("spec", "settings", "claimLimits"),
+	"GPUNode": under("spec", "settings", "claimLimits", "forms"),
 	"GPUNodeClaim": under("spec", "pool", "nodeName", "region", "zone", "instanceType", "capacityType", "nodeClassRef", "tflopsOffered", "vramOffered",
 		"gpuDeviceOffered", "gpuModel", "cpuOffered", "memoryOffered", "costPerHour", "nodeLabels", "nodeAnnotations", "nodeTaints", "extraParams"),
 	"GPUResourceQuota": slices.Concat(amounts("spec.total", "requests", "limits"), amounts("spec.single", "maxRequests", "maxLimits"),

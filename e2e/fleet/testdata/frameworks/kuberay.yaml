@@ -1,4 +1,5 @@
 # A worker as KubeRay makes it. It has taken --num-gpus from the limit nvidia.com/gpu.
+# Its owner is left out, or the garbage collector would delete it for want of that RayCluster.
 apiVersion: v1
 kind: Pod
 metadata:
@@ -11,8 +12,6 @@ metadata:
     ray.io/identifier: cluster-worker
     ray.io/is-ray-node: "yes"
     ray.io/node-type: worker
-  ownerReferences:
-  - {apiVersion: ray.io/v1, kind: RayCluster, name: cluster, uid: 0c2f3a52-0000-4000-8000-000000000001, controller: true}
 spec:
   initContainers:
   - name: wait-gcs-ready
