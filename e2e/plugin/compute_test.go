@@ -126,13 +126,17 @@ var _ = Describe("GPU time", func() {
 
 	It("is not cheaper after processes whose last samples the driver dropped", func(ctx SpecContext) {
 		t := runningNode(ctx, standin.L4).tenant(ctx, 0, pluginrig.Allocation{Limits: `"computePercent": 40`})
+		var sum float64
 		for range 4 {
 			run := t.start("burn kernel 1000")
 			got := must(run.Percent(must(run.Began()), computeWindow))
 			run.Kill()
 			GinkgoWriter.Printf("it got %.1f percent\n", got)
-			Expect(got).To(BeNumerically("<", 47))
+			// One process may make up for what the last fell short.
+			Expect(got).To(BeNumerically("<", 50))
+			sum += got
 		}
+		Expect(sum / 4).To(BeNumerically("<", 45))
 	})
 
 	It("follows a changed limit, and holds it while the plugin is down", func(ctx SpecContext) {
