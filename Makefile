@@ -11,7 +11,7 @@ ARCH ?= $(HOST_ARCH)
 IMAGE ?= tensor-fusion-dra:dev
 PLATFORMS ?= linux/$(HOST_ARCH)
 CLUSTER_DIR ?= .local
-OLD_VERSIONS ?= 1.33.4 1.34.3
+OLD_VERSIONS ?= 1.32.3 1.33.4 1.34.3
 LAST_RELEASE := e7c8195
 
 TOOLS := .local/tools
@@ -131,7 +131,7 @@ specs: specs-binary ## Run the specs on the cluster from cluster-up (FOCUS=regex
 	@$(run-specs)
 
 .PHONY: test-old-clusters
-test-old-clusters: ## Run the old-cluster specs on Kubernetes 1.33 and 1.34 (needs micromamba)
+test-old-clusters: ## Run the old-cluster specs on Kubernetes 1.32 to 1.34 (needs micromamba)
 	@for version in $(OLD_VERSIONS); do \
 		programs=$$(tools/old-kubernetes.sh $$version); \
 		$(MAKE) test-e2e KUBERNETES="$$programs" CLUSTER_DIR=.local/e2e-$$version spec-labels=old-cluster; \
