@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,14 +15,12 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/spf13/pflag"
-	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"tensor-fusion.ai/dra/e2e/internal/apiserver"
 	"tensor-fusion.ai/dra/e2e/internal/fleetrig"
 	"tensor-fusion.ai/dra/e2e/internal/operatorrig"
-	"tensor-fusion.ai/dra/kubeletplugin"
+	"tensor-fusion.ai/dra/e2e/internal/pluginrig"
 )
 
 // asPlugin makes the test binary the plugin.
@@ -37,16 +34,7 @@ func TestMain(m *testing.M) {
 	if os.Getenv(asPlugin) == "" {
 		operatorrig.Main(m)
 	}
-	var options kubeletplugin.Options
-	options.AddFlags(pflag.CommandLine)
-	kubeconfig := pflag.String("kubeconfig", "", "")
-	pflag.Parse()
-	config, err := clientcmd.BuildConfigFromFlags("", *kubeconfig)
-	if err == nil {
-		err = kubeletplugin.Run(context.Background(), config, options)
-	}
-	fmt.Fprintln(os.Stderr, err)
-	os.Exit(1)
+	pluginrig.BePlugin()
 }
 
 func TestMonitoring(t *testing.T) {

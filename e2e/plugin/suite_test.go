@@ -16,17 +16,14 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
-	"github.com/spf13/pflag"
 	resourceapi "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"tensor-fusion.ai/dra/e2e/internal/apiserver"
 	"tensor-fusion.ai/dra/e2e/internal/pluginrig"
 	"tensor-fusion.ai/dra/e2e/internal/standin"
 	"tensor-fusion.ai/dra/e2e/internal/tripwire"
-	"tensor-fusion.ai/dra/kubeletplugin"
 )
 
 // asPlugin makes the test binary the plugin, so that the race detector sees it.
@@ -50,16 +47,7 @@ func TestMain(m *testing.M) {
 		os.Exit(m.Run())
 	}
 	tripwire.Allow()
-	var options kubeletplugin.Options
-	options.AddFlags(pflag.CommandLine)
-	kubeconfig := pflag.String("kubeconfig", "", "")
-	pflag.Parse()
-	config, err := clientcmd.BuildConfigFromFlags("", *kubeconfig)
-	if err == nil {
-		err = kubeletplugin.Run(context.Background(), config, options)
-	}
-	fmt.Fprintln(os.Stderr, err)
-	os.Exit(1)
+	pluginrig.BePlugin()
 }
 
 func TestPlugin(t *testing.T) {

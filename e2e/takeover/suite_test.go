@@ -17,14 +17,12 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/spf13/pflag"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -36,7 +34,6 @@ import (
 	"tensor-fusion.ai/dra/e2e/internal/operatorrig"
 	"tensor-fusion.ai/dra/e2e/internal/pluginrig"
 	"tensor-fusion.ai/dra/e2e/internal/standin"
-	"tensor-fusion.ai/dra/kubeletplugin"
 )
 
 const (
@@ -55,16 +52,7 @@ func TestMain(m *testing.M) {
 	if os.Getenv(asPlugin) == "" {
 		operatorrig.Main(m)
 	}
-	var options kubeletplugin.Options
-	options.AddFlags(pflag.CommandLine)
-	path := pflag.String("kubeconfig", "", "")
-	pflag.Parse()
-	config, err := clientcmd.BuildConfigFromFlags("", *path)
-	if err == nil {
-		err = kubeletplugin.Run(context.Background(), config, options)
-	}
-	fmt.Fprintln(os.Stderr, err)
-	os.Exit(1)
+	pluginrig.BePlugin()
 }
 
 func TestTakeover(t *testing.T) {
