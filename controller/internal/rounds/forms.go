@@ -30,16 +30,7 @@ type Form struct {
 	sure bool
 }
 
-// askForms asks for the forms that the seats' places need. It returns a device that does not have its form yet, or nil.
-func (r *round) askForms(seats ...*seat) (node string, latent *fleet.Device) {
-	for _, s := range seats {
-		if device := r.askFor(s.place, true); device != nil && latent == nil {
-			node, latent = s.place.Node, device
-		}
-	}
-	return node, latent
-}
-
+// askFor asks for the forms that a place needs. It returns a device that does not have its form yet, or nil.
 func (r *round) askFor(place placement.Place, sure bool) (latent *fleet.Device) {
 	for _, share := range slices.Concat(place.Shares...) {
 		device := r.roster.Fleet.Device(place.Node, share.Device)
@@ -63,7 +54,13 @@ func (r *round) askFor(place placement.Place, sure bool) (latent *fleet.Device) 
 
 // awaitsForms keeps seats' room, and the pods gated, while one of their GPUs changes its form.
 func (r *round) awaitsForms(seats []*seat) bool {
-	node, latent := r.askForms(seats...)
+	var node string
+	var latent *fleet.Device
+	for _, s := range seats {
+		if device := r.askFor(s.place, true); device != nil && latent == nil {
+			node, latent = s.place.Node, device
+		}
+	}
 	if latent == nil {
 		return false
 	}

@@ -30,13 +30,28 @@ type Allocations struct {
 
 // Devices returns the node's allocated devices. It reads every claim of the cluster.
 func (a Allocations) Devices(ctx context.Context) (sets.Set[string], error) {
+	return a.devicesWhere(ctx, func(resourceapi.DeviceRequestAllocationResult) bool { return true })
+}
+
+// Reserved is Devices without those that are allocated only for admin access.
+func (a Allocations) Reserved(ctx context.Context) (sets.Set[string], error) {
+	return a.devicesWhere(ctx, func(result resourceapi.DeviceRequestAllocationResult) bool {
+		return !ptr.Deref(result.AdminAccess, false)
+	})
+}
+
+func (a Allocations) devicesWhere(ctx context.Context, counts func(resourceapi.DeviceRequestAllocationResult) bool) (sets.Set[string], error) {
 	claims, err := a.list(ctx)
 	if err != nil {
 		return nil, err
 	}
 	devices := sets.New[string]()
 	for _, claim := range claims {
-		devices.Insert(a.devices(claim)...)
+		for _, result := range a.results(claim) {
+			if counts(result) {
+				devices.Insert(result.Device)
+			}
+		}
 	}
 	return devices, nil
 }
